@@ -1,1 +1,29 @@
-//! Messages.
+//! The messages and error codes that BotScreen's programs exchange.
+//!
+//! ```text
+//! bot, console, CLI ── gateway (public API) ──> gateway ── screend (pod API) ──> screend
+//!                                            controller ── screend, settings ──> screend
+//! ```
+//!
+//! [`action`], [`desktop`], [`status`] and [`timeline`] travel the whole way. Nothing here does I/O
+//! or knows of Kubernetes.
+
+pub mod action;
+pub mod desktop;
+pub mod error;
+pub mod gateway;
+pub mod limits;
+pub mod screend;
+pub mod settings;
+pub mod status;
+pub mod timeline;
+
+pub use error::{Code, Error};
+
+/// The version of the pod API that this build speaks.
+pub const VERSION: u32 = 1;
+
+/// Pods outlive upgrades, so the operator speaks its own version and the one before.
+pub fn is_supported(version: u32) -> bool {
+    (VERSION.saturating_sub(1).max(1)..=VERSION).contains(&version)
+}

@@ -1,0 +1,88 @@
+//! Windows, the clipboard, browser tabs and workspace files. Positions are in unscaled screen pixels.
+
+use crate::action::Point;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Window {
+    pub id: u32,
+    pub title: String,
+    pub application: String,
+    pub x: i32,
+    pub y: i32,
+    pub width: u32,
+    pub height: u32,
+    pub focused: bool,
+    pub minimized: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Clipboard {
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tab {
+    /// The CDP target id.
+    pub id: String,
+    pub title: String,
+    pub url: String,
+    /// Whether it is the tab in front.
+    pub active: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct OpenUrl {
+    pub url: String,
+    /// Otherwise the active tab goes there.
+    #[serde(default)]
+    pub new_tab: bool,
+}
+
+/// A tab's content as text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Page {
+    pub tab: Tab,
+    pub text: String,
+    /// The `offset` at which the text goes on, if it was cut.
+    #[serde(rename = "nextOffset")]
+    pub next_offset: Option<usize>,
+    pub controls: Vec<Control>,
+}
+
+/// A link, button or field.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Control {
+    pub role: String,
+    pub name: String,
+    /// A field's content or state, or a link's address. Never a password.
+    pub value: Option<String>,
+    /// Where to click. Absent while it is scrolled out of view or covered.
+    pub coordinate: Option<Point>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Directory {
+    pub entries: Vec<FileEntry>,
+    /// Whether entries past the limit were left out.
+    pub truncated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileEntry {
+    pub name: String,
+    pub kind: FileKind,
+    pub size: u64,
+    pub modified: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileKind {
+    File,
+    Directory,
+    Link,
+    Other,
+}

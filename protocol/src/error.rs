@@ -1,0 +1,97 @@
+//! The one shape that every failure takes: `{"code": "…", "message": "…"}`.
+
+use serde::{Deserialize, Serialize};
+
+/// A failure, with a code for programs and a sentence that names the cause.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{code}: {message}")]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { code, message }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Code::InvalidRequest, message)
+    }
+
+    pub fn internal(cause: impl std::fmt::Display) -> Self {
+        Self::new(Code::Internal, cause.to_string())
+    }
+
+    /// The answer to every bot route while a person holds the lease.
+    pub fn human_has_control() -> Self {
+        Self::new(
+            Code::HumanHasControl,
+            "a person has taken over this screen; wait for the hand-back, then try again",
+        )
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    InvalidRequest,
+    Unauthenticated,
+    Forbidden,
+    NotFound,
+    MethodNotAllowed,
+    /// A size limit was passed.
+    TooLarge,
+    /// A limit of rate or of open connections was passed.
+    TooMany,
+    /// A person holds the lease.
+    HumanHasControl,
+    /// Another person holds the lease, and the call was not forced.
+    LeaseHeld,
+    /// The call is for the holder of the lease alone.
+    NotHolder,
+    /// The screen is off, and this call does not wake it.
+    NotRunning,
+    /// The screen's `runPolicy` forbids the start or the stop.
+    RunPolicy,
+    /// The screen cannot start until a person acts. The message begins with the status reason.
+    Blocked,
+    InsufficientMemory,
+    /// A volume is full.
+    NoSpace,
+    /// screend is shutting down and did nothing; the gateway wakes a new desktop and tries again.
+    Stopping,
+    /// The desktop, the browser or the API server did not answer.
+    Unavailable,
+    Timeout,
+    /// Also stands for the codes of a later release.
+    #[serde(other)]
+    Internal,
+}
+
+impl Code {
+    pub fn http_status(self) -> u16 {
+        match self {
+            Self::InvalidRequest => 400,
+            Self::Unauthenticated => 401,
+            Self::Forbidden => 403,
+            Self::NotFound => 404,
+            Self::MethodNotAllowed => 405,
+            Self::LeaseHeld | Self::NotHolder | Self::NotRunning | Self::RunPolicy => 409,
+            Self::TooLarge => 413,
+            Self::HumanHasControl => 423,
+            Self::TooMany => 429,
+            Self::Internal => 500,
+            Self::Blocked | Self::InsufficientMemory | Self::Stopping | Self::Unavailable => 503,
+            Self::Timeout => 504,
+            Self::NoSpace => 507,
+        }
+    }
+}
+
+impl std::fmt::Display for Code {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,109 @@
+//! The messages that only the gateway's public API has. docs/http-api.md describes the routes.
+
+use crate::status::{Help, Holder, Person};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// The audience that a Kubernetes token must have.
+pub const AUDIENCE: &str = "botscreen.dev";
+/// Whoever can make a token for this ServiceAccount may control every screen in its namespace.
+pub const CONSOLE_SERVICE_ACCOUNT: &str = "botscreen-console";
+/// The percent-encoded name of the person behind a token, since many people share
+/// [`CONSOLE_SERVICE_ACCOUNT`]. It tells them apart; it grants nothing.
+pub const PERSON_HEADER: &str = "botscreen-person";
+
+/// The path that a screen's routes are under.
+pub fn screen_path(namespace: &str, name: &str) -> String {
+    format!("/v1/screens/{namespace}/{name}")
+}
+
+/// A screen as one caller sees it: the answer of `/status`, `/start`, `/stop` and `/lease`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Screen {
+    pub namespace: String,
+    pub name: String,
+    /// `Stopped`, `Starting`, `Running`, `Stopping` or `Blocked`. `Running` is said only when the
+    /// desktop has answered.
+    pub phase: String,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    /// `sandbox` or `gateway`.
+    pub placement: Option<String>,
+    pub geometry: String,
+    pub run_policy: String,
+    pub lease: Lease,
+    pub help: Option<Help>,
+    pub viewers: usize,
+    pub bot_active_since: Option<Timestamp>,
+    /// The caller, if a person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub you: Option<You>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    pub holder: Side,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<Holder>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Side {
+    Agent,
+    Human,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct You {
+    #[serde(flatten)]
+    pub person: Person,
+    pub access: Access,
+    pub holds_lease: bool,
+}
+
+/// What a person may do. Control includes viewing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    View,
+    #[default]
+    Control,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScreenList {
+    pub screens: Vec<Screen>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct LinkRequest {
+    /// The caller's own access, if absent. Never more than that.
+    pub access: Option<Access>,
+    /// Signs the caller themselves in, to every screen that their token may see. Otherwise the link
+    /// is for a guest, and for this screen alone.
+    pub personal: bool,
+    /// What the guest is called in the timeline.
+    pub name: Option<String>,
+    /// How long the link can be opened: 600 by default, a day at most.
+    pub ttl_seconds: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    /// `externalURL`, or else the address that was called, followed by `path`.
+    pub url: String,
+    /// `/#screen=NAMESPACE/NAME&ticket=…`
+    pub path: String,
+    pub access: Access,
+    pub expires: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SignIn {
+    pub ticket: String,
+}

@@ -1,0 +1,55 @@
+//! Every limit of size, count and time that a caller can meet. docs/http-api.md lists them.
+
+use crate::{Code, Error};
+use std::time::Duration;
+
+const MIB: usize = 1024 * 1024;
+
+/// A JSON or MCP request body.
+pub const REQUEST_BYTES: usize = 8 * MIB;
+/// The text of one `type` action.
+pub const TYPED_CHARS: usize = 10_000;
+pub const BATCH_ACTIONS: usize = 50;
+/// Screenshots and zooms in one batch.
+pub const BATCH_IMAGES: usize = 8;
+/// One `wait` or `hold_key`, and the sum of those in a batch.
+pub const WAIT: Duration = Duration::from_secs(100);
+pub const SCROLL_CLICKS: u32 = 100;
+pub const DRAG_POINTS: usize = 200;
+/// Batches that wait for their turn on one screen.
+pub const QUEUED_BATCHES: usize = 32;
+pub const CLIPBOARD_BYTES: usize = MIB;
+/// A file through `/files`, which streams.
+pub const FILE_BYTES: u64 = 1024 * MIB as u64;
+/// A file inside an MCP message.
+pub const TOOL_FILE_BYTES: usize = 4 * MIB;
+pub const DIRECTORY_ENTRIES: usize = 5_000;
+/// One message from a CDP client.
+pub const CDP_MESSAGE_BYTES: usize = 16 * MIB;
+pub const CDP_CLIENTS: usize = 32;
+pub const VIEWERS: usize = 8;
+/// A help request's reason, and a hand-back's note.
+pub const NOTE_CHARS: usize = 1_000;
+/// How long a help request stands and holds off the idle stop.
+pub const HELP_HOLD: Duration = Duration::from_secs(60 * 60);
+/// The least time between two help requests that are announced.
+pub const HELP_INTERVAL: Duration = Duration::from_secs(30);
+/// One wait for a hand-back.
+pub const HANDBACK_WAIT: Duration = Duration::from_secs(300);
+/// The text of a page in one answer.
+pub const PAGE_CHARS: usize = 50_000;
+pub const TIMELINE_ENTRIES: usize = 1_000;
+
+/// Refuses a text of more than `most` characters, naming it as `what`.
+pub fn check_chars(what: &str, text: &str, most: usize) -> Result<(), Error> {
+    check_count(what, text.chars().count(), most, "characters")
+}
+
+/// Refuses a `count` above `most`, with both figures.
+pub fn check_count(what: &str, count: usize, most: usize, unit: &str) -> Result<(), Error> {
+    if count <= most {
+        return Ok(());
+    }
+    let message = format!("{what} has {count} {unit}; the limit is {most}");
+    Err(Error::new(Code::TooLarge, message))
+}
