@@ -1,1 +1,40 @@
-fn main() {}
+//! BotScreen's operator: one binary, whose subcommands never import each other.
+//!
+//! ```text
+//! bots, people ──> gateway ──── pods (mTLS) ────> screend
+//!                     │ run-request                  ^
+//!                     v                              │ pods (mTLS)
+//!                 API server <──── controller ───────┘
+//!                     │               │ writes
+//!                     └─ identity <───┘
+//! ```
+
+mod controller;
+mod gateway;
+mod identity;
+mod pods;
+mod telemetry;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(version, about)]
+enum Command {
+    /// Turns BotScreen resources into pods, volumes and policies
+    Controller(controller::Args),
+    /// Serves bots, people and the console
+    Gateway(gateway::Args),
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    rustls::crypto::ring::default_provider()
+        .install_default()
+        .expect("no other provider is installed before this");
+    let command = Command::parse();
+    telemetry::init_logs();
+    match command {
+        Command::Controller(args) => controller::run(args).await,
+        Command::Gateway(args) => gateway::run(args).await,
+    }
+}

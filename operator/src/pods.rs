@@ -1,0 +1,265 @@
+//! The operator's client for the APIs inside pods, over mTLS.
+//!
+//! Nothing in a sandbox is trusted: the pod must hold the certificate of the very resource that is
+//! meant, and whatever is read into memory is bounded.
+
+use crate::identity::{self, Identity};
+use axum::body::Body;
+use botscreen_protocol::{
+    Code, Error,
+    screend::{self, CALLER_HEADER, Caller},
+    status::DesktopStatus,
+};
+use bytes::Bytes;
+use http::{Method, Request, Response, Uri, header};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{Client, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
+use rustls::pki_types::ServerName;
+use serde::{Serialize, de::DeserializeOwned};
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+/// A status, a timeline or a list.
+pub const SMALL_ANSWER: usize = 2 * 1024 * 1024;
+/// A batch's images.
+pub const LARGE_ANSWER: usize = 64 * 1024 * 1024;
+const ERROR_ANSWER: usize = 16 * 1024;
+/// How long a pod may take over a call that waits for nothing.
+pub const PROMPT: Duration = Duration::from_secs(15);
+
+type Pool = Client<HttpsConnector<HttpConnector>, Body>;
+
+/// Where a resource's pod is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    /// The resource's UID, not the pod's.
+    pub uid: String,
+    pub ip: IpAddr,
+}
+
+/// Why a request got no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum NoAnswer {
+    /// Nothing was sent, so it is safe to try again.
+    #[error("the pod cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("the connection to the pod broke: {0}")]
+    Broken(String),
+}
+
+impl From<NoAnswer> for Error {
+    fn from(cause: NoAnswer) -> Self {
+        Error::new(Code::Unavailable, cause.to_string())
+    }
+}
+
+#[derive(Clone)]
+pub struct Pods {
+    identity: identity::Current,
+    pool: Arc<Mutex<(Arc<Identity>, Pool)>>,
+}
+
+impl Pods {
+    pub fn new(identity: identity::Current) -> Self {
+        let first = identity.borrow().clone();
+        let pool = pool_for(&first);
+        Self {
+            identity,
+            pool: Arc::new(Mutex::new((first, pool))),
+        }
+    }
+
+    fn pool(&self) -> Pool {
+        let identity = self.identity.borrow().clone();
+        let mut held = self.pool.lock().expect("nothing panics under this lock");
+        if !Arc::ptr_eq(&held.0, &identity) {
+            *held = (identity.clone(), pool_for(&identity));
+        }
+        held.1.clone()
+    }
+
+    /// Sends a request whose URI is a path and a query, and gives whatever the pod answers.
+    pub async fn send(
+        &self,
+        target: &Target,
+        caller: &Caller,
+        mut request: Request<Body>,
+    ) -> Result<Response<Incoming>, NoAnswer> {
+        // The UID rides in the user part of the address. The pool's key includes it, so a connection
+        // that was checked for one resource never serves another that inherited the IP.
+        let address = SocketAddr::new(target.ip, screend::PORT);
+        let uri = format!("https://{}@{address}{}", target.uid, request.uri());
+        *request.uri_mut() = uri
+            .parse()
+            .map_err(|error| NoAnswer::Broken(chain(&error)))?;
+        let caller = caller
+            .to_header()
+            .parse()
+            .expect("percent-encoded text fits a header");
+        request.headers_mut().insert(CALLER_HEADER, caller);
+        self.pool()
+            .request(request)
+            .await
+            .map_err(|error| match error.is_connect() {
+                true => NoAnswer::Unreachable(chain(&error)),
+                false => NoAnswer::Broken(chain(&error)),
+            })
+    }
+
+    /// One JSON call with a small answer, which must come within `patience`.
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        target: &Target,
+        caller: &Caller,
+        call: &Call,
+        patience: Duration,
+    ) -> Result<T, Error> {
+        within(patience, async {
+            let response = self.send(target, caller, call.request()?).await?;
+            json(accepted(response).await?, SMALL_ANSWER).await
+        })
+        .await
+    }
+
+    /// screend's status: at once, or as a long poll for the revision `after` the given one.
+    pub async fn status(
+        &self,
+        target: &Target,
+        after: Option<u64>,
+    ) -> Result<DesktopStatus, Error> {
+        let (path, patience) = match after {
+            Some(revision) => (format!("/status?after={revision}"), screend::POLL + PROMPT),
+            None => ("/status".to_owned(), PROMPT),
+        };
+        self.call(target, &Caller::Operator, &Call::get(path), patience)
+            .await
+    }
+}
+
+/// A request that can be sent more than once.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub method: Method,
+    /// With the query.
+    pub path: String,
+    pub content_type: &'static str,
+    pub body: Bytes,
+}
+
+impl Call {
+    pub fn new(method: Method, path: impl Into<String>) -> Self {
+        Self {
+            method,
+            path: path.into(),
+            content_type: "application/json",
+            body: Bytes::new(),
+        }
+    }
+
+    pub fn get(path: impl Into<String>) -> Self {
+        Self::new(Method::GET, path)
+    }
+
+    pub fn json(self, body: &impl Serialize) -> Self {
+        let body = serde_json::to_vec(body)
+            .expect("messages are plain data")
+            .into();
+        Self { body, ..self }
+    }
+
+    pub fn request(&self) -> Result<Request<Body>, Error> {
+        Request::builder()
+            .method(self.method.clone())
+            .uri(&self.path)
+            .header(header::CONTENT_TYPE, self.content_type)
+            .body(Body::from(self.body.clone()))
+            .map_err(|error| Error::invalid(format!("the address is not valid: {error}")))
+    }
+}
+
+/// Fails `work` once a pod has been silent for `patience`.
+pub async fn within<T>(
+    patience: Duration,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    tokio::time::timeout(patience, work)
+        .await
+        .unwrap_or_else(|_| {
+            let message = format!("the pod did not answer within {} s", patience.as_secs());
+            Err(Error::new(Code::Unavailable, message))
+        })
+}
+
+/// Turns a refusal into its error, and passes every other answer.
+pub async fn accepted(response: Response<Incoming>) -> Result<Response<Incoming>, Error> {
+    let status = response.status();
+    if status.is_success() || status.is_informational() {
+        return Ok(response);
+    }
+    Err(json(response, ERROR_ANSWER)
+        .await
+        .unwrap_or_else(|_| Error::new(Code::Unavailable, format!("the pod answered {status}"))))
+}
+
+pub async fn bytes(response: Response<Incoming>, most: usize) -> Result<Bytes, Error> {
+    match Limited::new(response.into_body(), most).collect().await {
+        Ok(body) => Ok(body.to_bytes()),
+        Err(error) => Err(NoAnswer::Broken(chain(error.as_ref())).into()),
+    }
+}
+
+pub async fn json<T: DeserializeOwned>(
+    response: Response<Incoming>,
+    most: usize,
+) -> Result<T, Error> {
+    serde_json::from_slice(&bytes(response, most).await?).map_err(|error| {
+        // serde's message would quote the pod's text.
+        let message = format!(
+            "the pod's answer is not understood, at byte {}",
+            error.column()
+        );
+        Error::new(Code::Unavailable, message)
+    })
+}
+
+fn pool_for(identity: &Identity) -> Pool {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(Duration::from_secs(3)));
+    // A lost node closes nothing.
+    tcp.set_keepalive(Some(Duration::from_secs(10)));
+    tcp.set_keepalive_interval(Some(Duration::from_secs(3)));
+    tcp.set_keepalive_retries(Some(3));
+    let tls = HttpsConnectorBuilder::new()
+        .with_tls_config(identity.tls.clone())
+        .https_only()
+        .with_server_name_resolver(|uri: &Uri| {
+            let authority = uri.authority().map_or("", |authority| authority.as_str());
+            let uid = authority.split('@').next().unwrap_or_default();
+            ServerName::try_from(screend::server_name(uid))
+        })
+        .enable_http1()
+        .wrap_connector(tcp);
+    Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(Duration::from_secs(60))
+        .pool_max_idle_per_host(8)
+        .build(tls)
+}
+
+/// The innermost cause: the outer ones say only "client error".
+fn chain(mut error: &dyn std::error::Error) -> String {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    error.to_string()
+}
