@@ -1,0 +1,99 @@
+//! Start and stop: one annotation, answered in `status.runRequest`. It leaves the spec to GitOps.
+
+use crate::BotScreen;
+use kube::ResourceExt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::{fmt, str::FromStr};
+
+pub const RUN_REQUEST_ANNOTATION: &str = "botscreen.dev/run-request";
+const ID_CHARS: usize = 128;
+
+/// Written with `to_string` and read with `parse`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunRequest {
+    /// A request is acted on once: a new one needs a new id.
+    pub id: String,
+    pub action: RunAction,
+    /// Stops the screen even while a person holds the lease.
+    #[serde(default)]
+    pub force: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunAction {
+    Start,
+    Stop,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(r#"{RUN_REQUEST_ANNOTATION} must be like {{"id":"1","action":"start"}}: {cause}"#)]
+pub struct MalformedRequest {
+    /// Stands in for the id, so that each malformed request is reported once.
+    pub id: String,
+    cause: String,
+}
+
+impl FromStr for RunRequest {
+    type Err = MalformedRequest;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let cause = match serde_json::from_str::<Self>(text) {
+            Ok(request) if (1..=ID_CHARS).contains(&request.id.chars().count()) => {
+                return Ok(request);
+            }
+            Ok(_) => format!("the id must have 1 to {ID_CHARS} characters"),
+            Err(error) => error.to_string().chars().take(200).collect(),
+        };
+        let id = format!("malformed-{}", crate::names::digest(text));
+        Err(MalformedRequest { id, cause })
+    }
+}
+
+impl fmt::Display for RunRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+    }
+}
+
+impl BotScreen {
+    /// The request in the annotation, answered or not.
+    pub fn run_request(&self) -> Option<Result<RunRequest, MalformedRequest>> {
+        Some(self.annotations().get(RUN_REQUEST_ANNOTATION)?.parse())
+    }
+
+    /// The request in the annotation, if the controller has yet to answer it.
+    pub fn pending_run_request(&self) -> Option<Result<RunRequest, MalformedRequest>> {
+        let answer = self.status.as_ref().and_then(|s| s.run_request.as_ref());
+        self.run_request().filter(|request| {
+            let id = request.as_ref().map_or_else(|e| &e.id, |r| &r.id);
+            answer.is_none_or(|answer| answer.id != *id)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_reads_back_as_written() {
+        let request: RunRequest = r#"{"id":"a \"b\"","action":"stop"}"#.parse().unwrap();
+        assert_eq!((request.action, request.force), (RunAction::Stop, false));
+        assert_eq!(request.to_string().parse(), Ok(request));
+    }
+
+    #[test]
+    fn a_malformed_request_names_its_fault() {
+        for (text, fault) in [
+            ("start", "expected value"),
+            (r#"{"action":"start"}"#, "missing field `id`"),
+            (r#"{"id":"1","action":"go"}"#, "unknown variant `go`"),
+            (r#"{"id":"","action":"stop"}"#, "1 to 128 characters"),
+        ] {
+            let message = text.parse::<RunRequest>().unwrap_err().to_string();
+            assert!(message.contains(fault), "{message}");
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! The BotScreen kind. Comments on its fields are what `kubectl explain` prints.
+
+pub mod spec;
+pub mod status;
