@@ -1,1 +1,12 @@
+//! screend: supervises one desktop and owns its lease.
+#![allow(dead_code, unused_imports)]
+
+mod api;
+mod app;
+mod browser;
+mod control;
+mod paths;
+mod process;
+mod timeline;
+
 fn main() {}

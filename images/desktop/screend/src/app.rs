@@ -1,0 +1,40 @@
+//! The parts of one screen, shared by every route and task.
+
+use crate::{
+    browser::{self, Browser},
+    control::Control,
+    paths::Paths,
+    process::Children,
+    timeline::Timeline,
+};
+use botscreen_protocol::settings::Settings;
+use std::sync::Arc;
+
+pub struct App {
+    pub settings: Settings,
+    pub paths: Paths,
+    pub children: Children,
+    pub control: Control,
+    pub timeline: Timeline,
+    pub browser: Browser,
+}
+
+impl App {
+    pub fn new(settings: Settings, paths: Paths, children: Children) -> Arc<Self> {
+        let control = Control::open(&settings, &paths.records());
+        let browser = Browser::new(browser::Context {
+            settings: settings.clone(),
+            paths: paths.clone(),
+            children: children.clone(),
+            running: control.browser_flag(),
+        });
+        Arc::new(Self {
+            timeline: Timeline::open(&paths.records()),
+            settings,
+            paths,
+            children,
+            control,
+            browser,
+        })
+    }
+}

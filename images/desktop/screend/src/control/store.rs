@@ -1,0 +1,125 @@
+//! Keeps the lease on the profile volume, so that a killed pod does not hand the screen to the bot.
+
+use super::machine::{Saved, SavedHolder};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: u32,
+    #[serde(flatten)]
+    saved: Saved,
+}
+
+#[derive(Clone)]
+pub struct Store {
+    file: PathBuf,
+}
+
+impl Store {
+    pub fn new(folder: &Path) -> Self {
+        let file = folder.join("lease.json");
+        Self { file }
+    }
+
+    /// A record that cannot be read may have been a lease, so it counts as one that force can end.
+    pub fn load(&self, now: Timestamp) -> Saved {
+        let cause = match fs::read(&self.file).map(|json| serde_json::from_slice::<Stored>(&json)) {
+            Ok(Ok(stored)) if stored.version == VERSION => return stored.saved,
+            Ok(Ok(stored)) => format!("it has version {}", stored.version),
+            Ok(Err(error)) => error.to_string(),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Saved::default(),
+            Err(error) => error.to_string(),
+        };
+        tracing::warn!(
+            cause,
+            "the stored lease is unreadable, so the screen counts as held"
+        );
+        let holder = SavedHolder {
+            id: String::new(),
+            name: "an unknown person".into(),
+            since: now,
+        };
+        Saved {
+            holder: Some(holder),
+            ..Saved::default()
+        }
+    }
+
+    pub fn save(&self, saved: Saved) {
+        let held = saved.holder.is_some();
+        let Err(error) = self.replace(saved) else {
+            return;
+        };
+        tracing::warn!(%error, "cannot store the lease");
+        // A full volume still has room for the one fact that matters: an empty file reads as held.
+        let _ = match held {
+            true => File::create(&self.file).and_then(|file| file.sync_all()),
+            false => fs::remove_file(&self.file),
+        };
+    }
+
+    fn replace(&self, saved: Saved) -> io::Result<()> {
+        let version = VERSION;
+        let next = self.file.with_extension("next");
+        let mut file = File::create(&next)?;
+        file.write_all(&serde_json::to_vec(&Stored { version, saved })?)?;
+        file.sync_all()?;
+        fs::rename(&next, &self.file)?;
+        File::open(self.file.parent().unwrap_or(Path::new("/")))?.sync_all()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_1_record_opens_and_is_written_back_unchanged() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path());
+        let json = r#"{"version":1,"holder":{"id":"p1","name":"Ada","since":"2026-01-02T03:04:05Z"},"help":null,"handBack":null}"#;
+        fs::write(&store.file, json).unwrap();
+        let saved = store.load(Timestamp::UNIX_EPOCH);
+        assert_eq!(saved.holder.as_ref().unwrap().name, "Ada");
+        store.save(saved);
+        assert_eq!(fs::read_to_string(&store.file).unwrap(), json);
+    }
+
+    #[test]
+    fn no_record_is_no_lease_and_an_unreadable_one_is_a_lease() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path());
+        assert_eq!(store.load(Timestamp::UNIX_EPOCH), Saved::default());
+        for content in ["", "{", r#"{"version":2}"#] {
+            fs::write(&store.file, content).unwrap();
+            assert!(store.load(Timestamp::UNIX_EPOCH).holder.is_some());
+        }
+    }
+
+    #[test]
+    fn a_lease_that_cannot_be_written_still_fences_the_bot() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path());
+        fs::create_dir(store.file.with_extension("next")).unwrap();
+        let holder = Some(SavedHolder {
+            id: "p1".into(),
+            name: "Ada".into(),
+            since: Timestamp::UNIX_EPOCH,
+        });
+        store.save(Saved {
+            holder,
+            ..Saved::default()
+        });
+        assert!(store.load(Timestamp::UNIX_EPOCH).holder.is_some());
+        store.save(Saved::default());
+        assert!(store.load(Timestamp::UNIX_EPOCH).holder.is_none());
+    }
+}

@@ -1,0 +1,100 @@
+//! Where screend keeps things. No other module names a path of the pod.
+
+use botscreen_protocol::settings::{PROFILE_DIRECTORY, TLS_DIRECTORY, WORKSPACE_DIRECTORY};
+use std::{
+    fs::{self, DirBuilder},
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::PathBuf,
+};
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Paths {
+    /// Outlives the desktop: the home folder, the browser's profile, the lease and the timeline
+    #[arg(long, default_value = PROFILE_DIRECTORY)]
+    pub profile: PathBuf,
+    /// The bot's files
+    #[arg(long, default_value = WORKSPACE_DIRECTORY)]
+    pub workspace: PathBuf,
+    /// Holds tls.crt, tls.key and ca.crt
+    #[arg(long, default_value = TLS_DIRECTORY)]
+    pub tls: PathBuf,
+    /// Private sockets and caches; emptied at each start
+    #[arg(long, default_value = "/tmp/botscreen")]
+    pub runtime: PathBuf,
+}
+
+impl Paths {
+    pub fn home(&self) -> PathBuf {
+        self.profile.join("home")
+    }
+
+    pub fn browser_profile(&self) -> PathBuf {
+        self.profile.join("chromium")
+    }
+
+    /// screend's own records.
+    pub fn records(&self) -> PathBuf {
+        self.profile.join("screend")
+    }
+
+    pub fn downloads(&self) -> PathBuf {
+        self.workspace.join("Downloads")
+    }
+
+    pub fn rfb_socket(&self) -> PathBuf {
+        self.runtime.join("rfb")
+    }
+
+    pub fn bus_socket(&self) -> PathBuf {
+        self.runtime.join("bus")
+    }
+
+    pub fn dock_socket(&self) -> PathBuf {
+        self.runtime.join("dock")
+    }
+
+    pub fn x_authority(&self) -> PathBuf {
+        self.runtime.join("Xauthority")
+    }
+
+    /// Programs that come first on the desktop's `PATH`.
+    pub fn programs(&self) -> PathBuf {
+        self.runtime.join("bin")
+    }
+
+    /// Launchers and pictures.
+    pub fn shared_data(&self) -> PathBuf {
+        self.runtime.join("share")
+    }
+
+    /// Locales that were compiled for this screen.
+    pub fn locales(&self) -> PathBuf {
+        self.records().join("locales")
+    }
+
+    /// A restarted container finds the sockets of the one before.
+    pub fn reset_runtime(&self) -> io::Result<()> {
+        match fs::remove_dir_all(&self.runtime) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+        DirBuilder::new().mode(0o700).create(&self.runtime)
+    }
+
+    /// The volumes' roots may belong to root, so all that is ours goes one level down.
+    pub fn prepare_volumes(&self) -> io::Result<()> {
+        for (folder, mode) in [
+            (self.home(), 0o700),
+            (self.records(), 0o700),
+            (self.downloads(), 0o775),
+        ] {
+            let made = DirBuilder::new().recursive(true).mode(mode).create(&folder);
+            made.map_err(|error| {
+                let message = format!("cannot make {}: {error}", folder.display());
+                io::Error::new(error.kind(), message)
+            })?;
+        }
+        Ok(())
+    }
+}
