@@ -1,0 +1,92 @@
+# docs/development.md describes these targets and settings.
+SHELL := bash
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+export PATH := $(CURDIR)/.local/bin:$(PATH)
+
+PROFILE ?= dev
+INTERNET ?= on
+IMAGES := $(filter operator desktop,$(or $(ONLY),operator desktop))
+binary_of_operator := botscreen-operator
+binary_of_desktop := screend
+IMAGE_BINARIES := $(foreach image,$(IMAGES),$(binary_of_$(image)))
+
+# Every checkout on a machine shares the cluster and the image store.
+LOCKED := flock --close /run/lock/botscreen.lock
+BUILT = $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)/$(shell rustc --print host-tuple)/$(patsubst dev,debug,$(PROFILE))
+CONSOLE_SOURCES := $(shell find operator/console \( -name node_modules -o -name dist \) -prune -o -type f -print)
+CONSOLE_MODULES := operator/console/node_modules/.package-lock.json
+E2E_MODULES := e2e/node_modules/.package-lock.json
+
+.PHONY: help up test down deploy lint reload tools test-tools console binaries cluster test-setup
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1\t\2/p' Makefile | expand -t 18
+
+up: tools binaries cluster ## Start a local cluster with BotScreen and one screen, and print the link to it
+	@$(LOCKED) e2e/cluster/internet.sh $(INTERNET)
+	@e2e/cluster/install-chart.sh $(IMAGES)
+	@e2e/cluster/quickstart.sh
+
+ifdef T
+test: $(E2E_MODULES)
+	@e2e/run-tests.sh $(T)
+else
+test: test-setup lint ## Set up, lint and run every test; T=lease runs only the cluster tests in *lease*.test.js
+	cargo test --workspace --locked --profile $(PROFILE)
+	npm --prefix operator/console run --if-present test
+	@e2e/run-tests.sh
+endif
+
+down: ## Remove the cluster and its state
+	@$(LOCKED) e2e/cluster/stop.sh --delete
+
+deploy: ## Build, push to REGISTRY=... and install into the current kubectl context
+	@e2e/deploy.sh
+
+lint: test-tools console $(E2E_MODULES) ## Run the formatters' checks, the linters and the type checkers
+	cargo fmt --all --check
+	git ls-files -z --cached --others --exclude-standard '*.sh' .ci/run | xargs -0 shellcheck --external-sources
+	helm lint --strict --quiet charts/botscreen
+	npm --prefix operator/console run --silent lint
+	npm --prefix e2e run --silent lint
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+
+reload: binaries cluster ## Put changes into the running cluster; ONLY=operator, desktop or chart narrows it
+	@e2e/cluster/install-chart.sh $(IMAGES)
+
+test-setup: test-tools binaries cluster $(E2E_MODULES) ## Set up as `make test` does, and stop there
+	@$(LOCKED) e2e/cluster/internet.sh off
+	@$(LOCKED) e2e/images/update.sh site
+	@source .local/env && node e2e/lib/install-webhook.js
+	@e2e/cluster/install-chart.sh $(IMAGES)
+
+tools:
+	@e2e/cluster/install-tools.sh images cluster
+
+test-tools:
+	@e2e/cluster/install-tools.sh images cluster lint test
+
+cluster: tools
+	@$(LOCKED) e2e/cluster/start.sh
+	@e2e/cluster/write-env.sh
+	@e2e/images/prebuilt.sh /bin busybox
+	@$(LOCKED) e2e/images/update.sh pause
+
+binaries: $(if $(filter operator,$(IMAGES)),console)
+	@e2e/cluster/install-tools.sh images
+	cargo build --workspace --locked --profile $(PROFILE) $(addprefix --bin ,kubectl-botscreen $(IMAGE_BINARIES))
+	@e2e/images/prebuilt.sh "$(BUILT)" $(IMAGE_BINARIES)
+	@ln -sf "$(BUILT)/kubectl-botscreen" .local/bin/
+
+console: .local/bin/npm operator/console/dist/index.html
+
+.local/bin/npm:
+	@e2e/cluster/install-tools.sh
+
+operator/console/dist/index.html: $(CONSOLE_SOURCES) $(CONSOLE_MODULES)
+	npm --prefix operator/console run --silent build
+
+%/node_modules/.package-lock.json: %/package-lock.json
+	npm --prefix $* ci --no-audit --no-fund

@@ -1,0 +1,9 @@
+/** What the cluster tests import. The person's browser is in browser.js. */
+export { eventually } from "./eventually.js";
+export { Caller, callTool, gatewayUrl, Refusal } from "./gateway.js";
+export { condition, read } from "./kubernetes.js";
+export { Namespace, restrictedPodSpec, testNamespace } from "./namespace.js";
+export { Picture } from "./picture.js";
+export { attempt, inNode, kubectl, repo, restartComponent, run } from "./run.js";
+export { createScreen, Screen, screenManifest } from "./screen.js";
+export { startSite, webhookPosts } from "./site.js";
