@@ -1,17 +1,19 @@
 # The controller and the gateway. Build it from the repository's root:
 #   docker build -f images/operator/Dockerfile .
-ARG BASE_IMAGE=debian:trixie-slim
+ARG BASE_IMAGE=docker.io/library/debian:trixie-slim
+ARG NODE_IMAGE=docker.io/library/node:24-trixie-slim
+ARG RUST_IMAGE=docker.io/library/rust:1.95-trixie
 # `compiled` builds the binary here. `prebuilt` takes it from .prebuilt, as `make up` does.
 ARG BINARIES=compiled
 
-FROM node:24-trixie-slim AS console
+FROM ${NODE_IMAGE} AS console
 WORKDIR /src/operator/console
 COPY operator/console/package.json operator/console/package-lock.json ./
 RUN npm ci --no-audit --no-fund
 COPY operator/console ./
 RUN npm run build
 
-FROM rust:1.95-trixie AS compiled
+FROM ${RUST_IMAGE} AS compiled
 WORKDIR /src
 COPY . .
 COPY --from=console /src/operator/console/dist operator/console/dist
@@ -27,9 +29,9 @@ FROM ${BINARIES} AS binaries
 
 FROM ${BASE_IMAGE}
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates \
+    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends ca-certificates \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt \
-    && useradd --uid 65532 --no-create-home --no-log-init --shell /usr/sbin/nologin botscreen
+    && echo 'botscreen:x:65532:65532::/nonexistent:/usr/sbin/nologin' >> /etc/passwd
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/botscreen-operator"]
 COPY --from=binaries /botscreen-operator /usr/local/bin/
