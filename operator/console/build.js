@@ -12,6 +12,7 @@ const { metafile } = await build({
   entryNames: "[name]-[hash]",
   outdir: "dist/assets",
   loader: { ".svg": "copy" },
+  assetNames: "[name]-[hash]",
   bundle: true,
   minify: true,
   format: "esm",

@@ -1,0 +1,30 @@
+// Brings a screen forward when its bot starts using it.
+
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { keyOf, type Screen } from "./gateway/types.ts";
+import { hrefOf } from "./route.ts";
+
+let reasonsToStay = 0;
+
+/** While `active`, the person is in the middle of something, and no screen comes forward. */
+export function useStayHere(active: boolean) {
+  useLayoutEffect(() => {
+    if (!active) return;
+    reasonsToStay++;
+    return () => void reasonsToStay--;
+  }, [active]);
+}
+
+export function useFollow(screens: Screen[] | undefined, enabled: boolean) {
+  const seen = useRef<Map<string, string | null> | undefined>(undefined);
+  useEffect(() => {
+    if (!screens) return;
+    const before = seen.current;
+    seen.current = new Map(screens.map((screen) => [keyOf(screen), screen.botActiveSince]));
+    if (!before || !enabled || reasonsToStay > 0 || screens.some((screen) => screen.you?.holdsLease)) return;
+    const begun = screens.find(
+      (screen) => screen.botActiveSince && screen.botActiveSince !== before.get(keyOf(screen)),
+    );
+    if (begun) location.hash = hrefOf(begun);
+  }, [screens, enabled]);
+}

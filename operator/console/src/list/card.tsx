@@ -1,0 +1,62 @@
+import { CircleHelp, Eye, Hand, Monitor, Play, Power, TriangleAlert } from "lucide-preact";
+import { screenUrl, send } from "../gateway/api.ts";
+import type { Feed } from "../gateway/feed.ts";
+import type { Screen } from "../gateway/types.ts";
+import { hrefOf } from "../route.ts";
+import { Badge, needsHelp, standing } from "../standing.tsx";
+import { Button, Spinner } from "../ui/button.tsx";
+import { Ago } from "../ui/time.tsx";
+import { Preview } from "./preview.tsx";
+
+export function Card({ screen, state }: { screen: Screen; state: Feed<unknown>["state"] }) {
+  const now = standing(screen, state);
+  const live = state === "live";
+  const startable = screen.phase === "Stopped" && screen.runPolicy !== "Suspended" && screen.you?.access === "control";
+  return (
+    <li class={`card ${now.tone}`}>
+      <div class="picture">
+        {!live ? <CircleHelp /> : <PhaseIcon phase={screen.phase} />}
+        {live && screen.phase === "Running" && <Preview screen={screen} />}
+        {live && screen.phase === "Blocked" && <p>{screen.message}</p>}
+        {live && startable && <Button label="Start" icon={Play} onClick={() => start(screen)} />}
+        {live && screen.help && needsHelp(screen) && (
+          <div class="plea">
+            <Hand />
+            <p dir="auto">{screen.help.reason}</p>
+            <Ago time={screen.help.since} />
+          </div>
+        )}
+      </div>
+      <div class="caption">
+        <div>
+          <h2>
+            <a href={hrefOf(screen)}>{screen.name}</a>
+          </h2>
+          <p>
+            <span>{screen.namespace}</span>
+            {live && screen.viewers > 0 && (
+              <span class="viewers">
+                <Eye /> {screen.viewers} watching
+              </span>
+            )}
+          </p>
+        </div>
+        <Badge {...now} />
+      </div>
+    </li>
+  );
+}
+
+/** The answer comes only once the desktop is drawn, and a few of those would use up the browser's connections. */
+async function start(screen: Screen) {
+  const soon = AbortSignal.timeout(5000);
+  await send("POST", screenUrl(screen, "start"), undefined, soon).catch((error) => {
+    if (!soon.aborted) throw error;
+  });
+}
+
+function PhaseIcon({ phase }: { phase: Screen["phase"] }) {
+  if (phase === "Running") return <Monitor />;
+  if (phase === "Stopped") return <Power />;
+  return phase === "Blocked" ? <TriangleAlert /> : <Spinner />;
+}

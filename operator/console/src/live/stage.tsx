@@ -1,0 +1,133 @@
+import { Eye, Maximize, Power, Scan, TriangleAlert, Users, WifiOff, ZoomIn, ZoomOut } from "lucide-preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { screenUrl } from "../gateway/api.ts";
+import type { Feed } from "../gateway/feed.ts";
+import { LIMITS, type Screen, type ScreenId } from "../gateway/types.ts";
+import { Button } from "../ui/button.tsx";
+import { Empty } from "../ui/empty.tsx";
+import { useVisible } from "../ui/visible.ts";
+import { useClipboard } from "./clipboard.tsx";
+import { useConnection } from "./connection.ts";
+import { attachGestures } from "./gestures.ts";
+import { HolderTools } from "./holder-tools.tsx";
+import { Viewport } from "./viewport.ts";
+
+/** The live view, and the bar below it. */
+export function Stage({ id, feed }: { id: ScreenId; feed: Feed<Screen> }) {
+  const stage = useRef<HTMLDivElement>(null);
+  const desktop = useRef<HTMLDivElement>(null);
+  const viewport = useRef<Viewport>(null);
+  const [zoomed, setZoomed] = useState(false);
+
+  // While the stream only reopens, as on coming back from the app with the code, the view stays connected.
+  const screen = feed.state === "lost" ? undefined : feed.value;
+  const holds = Boolean(screen?.you?.holdsLease);
+  const visible = useVisible();
+  // A viewer keeps a screen awake, which a forgotten tab must not. The holder stays, or would count as gone.
+  const wanted = screen?.phase === "Running" && (visible || holds);
+  const counted = holds ? Boolean(screen?.lease.person?.connected) : Boolean(screen?.viewers);
+  const { rfb, failures } = useConnection(desktop, screenUrl(id, "rfb"), wanted, counted);
+  const clipboard = useClipboard(id, rfb);
+
+  useLayoutEffect(() => {
+    if (!stage.current || !desktop.current) return;
+    const made = new Viewport(stage.current, desktop.current, setZoomed);
+    viewport.current = made;
+    return () => made.close();
+  }, []);
+  useLayoutEffect(() => (viewport.current ? attachGestures(viewport.current, () => holds) : undefined), [holds]);
+  const geometry = feed.value?.geometry ?? "1440x900";
+  useLayoutEffect(() => viewport.current?.setGeometry(geometry), [geometry]);
+
+  const confirmed = feed.state === "live" ? feed.value : undefined;
+  const zoom = { look: "quiet icon", disabled: !rfb, keepFocus: true };
+  return (
+    <section class={`live ${confirmed && holds ? "held" : ""}`} aria-label="Live view">
+      <div class="frame" style={{ "--shape": geometry.replace("x", "/") }}>
+        {/* biome-ignore lint/a11y: the role is `application`, which takes the keyboard, whenever it can be focused */}
+        <div
+          ref={stage}
+          class="stage"
+          role={holds ? "application" : "img"}
+          aria-label={`The desktop of ${id.name}${holds ? ". F6 leaves it." : ""}`}
+          tabIndex={holds ? 0 : undefined}
+          onFocus={() => rfb?.focus({ preventScroll: true })}
+        >
+          <div ref={desktop} class={`desktop ${holds ? "" : "watched"}`} />
+        </div>
+        {!rfb && <Veil feed={feed} failures={failures} />}
+      </div>
+      <div class="stage-bar">
+        {rfb && holds && stage.current && <HolderTools rfb={rfb} stage={stage.current} clipboard={clipboard} />}
+        <p class="hint">{confirmed && rfb && hintFor(confirmed)}</p>
+        {confirmed && confirmed.viewers > 1 && (
+          <span class="viewers wide-only">
+            <Eye /> {confirmed.viewers} watching
+          </span>
+        )}
+        <div class="tools">
+          <Button
+            {...zoom}
+            label="Zoom out"
+            icon={ZoomOut}
+            disabled={!zoomed}
+            onClick={() => viewport.current?.zoomBy(1 / 1.5)}
+          />
+          <Button {...zoom} label="Zoom in" icon={ZoomIn} onClick={() => viewport.current?.zoomBy(1.5)} />
+          <Button {...zoom} label="Fit" icon={Scan} disabled={!zoomed} onClick={() => viewport.current?.fit()} />
+          {document.fullscreenEnabled && (
+            <Button
+              {...zoom}
+              label="Full screen"
+              icon={Maximize}
+              look="quiet icon wide-only"
+              onClick={toggleFullScreen}
+            />
+          )}
+        </div>
+      </div>
+      {holds && clipboard.dialog}
+    </section>
+  );
+}
+
+const toggleFullScreen = () =>
+  document.fullscreenElement ? document.exitFullscreen() : document.documentElement.requestFullscreen();
+
+function hintFor(screen: Screen): string {
+  if (screen.you?.holdsLease) return "The bot cannot see or use the screen until you hand back. F6 leaves the desktop.";
+  if (screen.lease.holder === "human" || screen.you?.access !== "control") return "You are watching.";
+  return "The bot has control. Take over to use the mouse and keyboard.";
+}
+
+/** Says why there is no picture. */
+function Veil({ feed, failures }: { feed: Feed<Screen>; failures: number }) {
+  if (feed.state === "lost") {
+    return (
+      <Empty icon={WifiOff} title="Connection lost">
+        <p>The screen's state is unknown. Reconnecting…</p>
+      </Empty>
+    );
+  }
+  if (feed.state !== "live") return <Empty title="Connecting…" />;
+  const { phase, message, runPolicy, viewers } = feed.value;
+  if (phase === "Running" && failures > 0 && viewers >= LIMITS.viewers) {
+    return (
+      <Empty icon={Users} title="Too many are watching">
+        <p>A screen takes {LIMITS.viewers} viewers. You get the next free place.</p>
+      </Empty>
+    );
+  }
+  if (phase === "Running") return <Empty title={failures > 0 ? "Reconnecting…" : "Connecting…"} />;
+  const why = <p>{message}</p>;
+  if (phase === "Starting" || phase === "Stopping") return <Empty title={`${phase}…`}>{why}</Empty>;
+  const off = runPolicy === "Suspended" ? "This screen is suspended" : "This screen is off";
+  return (
+    <Empty
+      icon={phase === "Blocked" ? TriangleAlert : Power}
+      title={phase === "Blocked" ? "This screen cannot start" : off}
+    >
+      {why}
+    </Empty>
+  );
+}

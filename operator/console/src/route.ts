@@ -1,0 +1,20 @@
+// The address: `/` lists the screens, and `/#screen=NAMESPACE/NAME` shows one. A link adds `&ticket=…`.
+
+import type { ScreenId } from "./gateway/types.ts";
+
+export interface Route {
+  screen?: ScreenId;
+  ticket?: string;
+}
+
+export const hrefOf = (id: ScreenId) => `#screen=${encodeURIComponent(id.namespace)}/${encodeURIComponent(id.name)}`;
+
+/** Reads the address, and takes a ticket out of it and out of the history. */
+export function takeRoute(): Route {
+  const fields = new URLSearchParams(location.hash.slice(1));
+  // Kubernetes names only: the sign-in page puts them into a command that people paste into a shell.
+  const [, namespace, name] = /^([a-z0-9][a-z0-9-]*)\/([a-z0-9][a-z0-9.-]*)$/.exec(fields.get("screen") ?? "") ?? [];
+  const screen = namespace && name ? { namespace, name } : undefined;
+  if (fields.has("ticket")) history.replaceState(null, "", location.pathname + (screen ? hrefOf(screen) : ""));
+  return { screen, ticket: fields.get("ticket") || undefined };
+}

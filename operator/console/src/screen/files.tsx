@@ -1,0 +1,157 @@
+import { Download, File, Folder, FolderOpen, Link2, Trash2, TriangleAlert, Upload, X } from "lucide-preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { fileUrl, messageOf, read, send } from "../gateway/api.ts";
+import type { Directory, FileEntry, Screen, ScreenId } from "../gateway/types.ts";
+import { Button } from "../ui/button.tsx";
+import { Dialog } from "../ui/dialog.tsx";
+import { Empty } from "../ui/empty.tsx";
+import { fullTime } from "../ui/time.tsx";
+import { useVisible } from "../ui/visible.ts";
+import type { useUploads } from "./uploads.tsx";
+
+const REFRESH_MS = 4000;
+const PAGE = 200;
+
+interface Props {
+  id: ScreenId;
+  phase?: Screen["phase"];
+  folder: string[];
+  setFolder: (folder: string[]) => void;
+  uploads: ReturnType<typeof useUploads>;
+}
+
+function sizeOf(bytes: number): string {
+  const power = Math.min(3, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
+  return `${(bytes / 1000 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB"][power]}`;
+}
+
+export function Files({ id, phase, folder, setFolder, uploads }: Props) {
+  const picker = useRef<HTMLInputElement>(null);
+  const pick = (input: HTMLInputElement) => {
+    uploads.add(folder, [...(input.files ?? [])]);
+    input.value = "";
+  };
+  // Asking for a listing would wake a stopped screen.
+  const running = phase === "Running";
+  return (
+    <>
+      <div class="folder-bar">
+        <nav aria-label="Folder">
+          {["workspace", ...folder].map((name, depth) => (
+            <button
+              key={folder.slice(0, depth).join("/")}
+              type="button"
+              onClick={() => setFolder(folder.slice(0, depth))}
+            >
+              <bdi>{name}</bdi>
+            </button>
+          ))}
+        </nav>
+        <Button label="Upload" icon={Upload} disabled={!running} onClick={() => picker.current?.click()} />
+        <input ref={picker} type="file" multiple hidden onChange={(event) => pick(event.currentTarget)} />
+      </div>
+      {uploads.pending.map(({ key, file, sent, cancel }) => (
+        <div key={key} class="upload">
+          <bdi>{file.name}</bdi>
+          <progress aria-label={`Uploading ${file.name}`} max={file.size || 1} value={sent} />
+          <Button label={`Cancel ${file.name}`} icon={X} look="quiet icon" onClick={() => cancel.abort()} />
+        </div>
+      ))}
+      {running ? (
+        <Listing key={folder.join("/")} id={id} folder={folder} setFolder={setFolder} uploaded={uploads.finished} />
+      ) : (
+        <Empty icon={FolderOpen} title="Files show while the screen runs">
+          <p>They are kept while it is off.</p>
+        </Empty>
+      )}
+    </>
+  );
+}
+
+const foldersFirst = (a: FileEntry, b: FileEntry) =>
+  Number(b.kind === "directory") - Number(a.kind === "directory") || a.name.localeCompare(b.name);
+
+function Listing({
+  id,
+  folder,
+  setFolder,
+  uploaded,
+}: Pick<Props, "id" | "folder" | "setFolder"> & { uploaded: number }) {
+  const [listing, setListing] = useState<Directory | string | undefined>(undefined);
+  const [doomed, setDoomed] = useState<FileEntry | undefined>(undefined);
+  const [most, setMost] = useState(PAGE);
+  const visible = useVisible();
+  useEffect(() => {
+    if (!visible || doomed) return;
+    let timer = 0;
+    let stopped = false;
+    const refresh = async () => {
+      const answer = await read<Directory>(fileUrl(id, folder)).catch(messageOf);
+      if (stopped) return;
+      setListing(answer);
+      timer = setTimeout(refresh, REFRESH_MS);
+    };
+    refresh();
+    return () => {
+      stopped = true;
+      clearTimeout(timer);
+    };
+  }, [visible, uploaded, doomed]);
+
+  if (listing === undefined) return <Empty title="Loading…" />;
+  if (typeof listing === "string") {
+    return (
+      <Empty icon={TriangleAlert} title="This folder cannot be read">
+        <p>{listing}</p>
+      </Empty>
+    );
+  }
+  if (listing.entries.length === 0) {
+    return (
+      <Empty icon={FolderOpen} title="This folder is empty">
+        <p>Drop files on this page to upload them.</p>
+      </Empty>
+    );
+  }
+
+  const urlOf = (entry: FileEntry) => fileUrl(id, [...folder, entry.name]);
+  const shown = listing.entries.toSorted(foldersFirst).slice(0, most);
+  return (
+    <div class="scroller">
+      <ul class="files" aria-label="Files">
+        {shown.map((entry) => (
+          <li key={entry.name}>
+            {entry.kind === "directory" ? (
+              <button type="button" class="entry" onClick={() => setFolder([...folder, entry.name])}>
+                <Folder class="folder" /> <bdi>{entry.name}</bdi>
+              </button>
+            ) : (
+              <a class="entry" href={urlOf(entry)} download={entry.name} aria-label={`Download ${entry.name}`}>
+                {entry.kind === "link" ? <Link2 /> : <File />}
+                <span>
+                  <bdi>{entry.name}</bdi>
+                  <small>{`${sizeOf(entry.size)} · ${fullTime(entry.modified)}`}</small>
+                </span>
+                <Download />
+              </a>
+            )}
+            <Button label={`Delete ${entry.name}`} icon={Trash2} look="quiet icon" onClick={() => setDoomed(entry)} />
+          </li>
+        ))}
+      </ul>
+      {listing.entries.length > most && <Button label="Show more" look="quiet" onClick={() => setMost(most + PAGE)} />}
+      {listing.truncated && <p class="notice">This folder has more entries than can be listed.</p>}
+      {doomed && (
+        <Dialog
+          title="Delete for good?"
+          onClose={() => setDoomed(undefined)}
+          action={{ label: "Delete", danger: true, run: () => send("DELETE", urlOf(doomed)) }}
+        >
+          <p>
+            <bdi>{doomed.name}</bdi> will be removed from the workspace.
+          </p>
+        </Dialog>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,133 @@
+import { ArrowLeft, Eye, Hand, PanelRight, SearchX, UserRound } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { useStayHere } from "../follow.ts";
+import { screenUrl } from "../gateway/api.ts";
+import { useFeed } from "../gateway/feed.ts";
+import { keyOf, type Screen, type ScreenId } from "../gateway/types.ts";
+import { Stage } from "../live/stage.tsx";
+import { type Arrival, SignIn } from "../sign-in.tsx";
+import { Badge, holderName, standing } from "../standing.tsx";
+import { Button } from "../ui/button.tsx";
+import { Empty } from "../ui/empty.tsx";
+import { usePreference } from "../ui/preference.ts";
+import { Ago } from "../ui/time.tsx";
+import { Controls } from "./controls.tsx";
+import { Files } from "./files.tsx";
+import { Timeline, useTimeline } from "./timeline.tsx";
+import { DropZone, useUploads } from "./uploads.tsx";
+
+export function ScreenPage({ id, arrival }: { id: ScreenId; arrival: Arrival }) {
+  const timeline = useTimeline(id);
+  const feed = useFeed<Screen>({
+    url: screenUrl(id, "status"),
+    stream: { url: screenUrl(id, "events"), event: "status", others: { timeline: timeline.add } },
+  });
+  const [panel, setPanel] = usePreference("panel", ["shown", "hidden"]);
+  const [tab, setTab] = useState<"Timeline" | "Files">("Timeline");
+  const [folder, setFolder] = useState<string[]>([]);
+  const uploads = useUploads(id);
+  const holds = Boolean(feed.value?.you?.holdsLease);
+  useStayHere(holds);
+
+  if (feed.state === "refused") {
+    if (feed.error.status !== 404) return <SignIn screen={id} arrival={arrival} refusal={feed.error} />;
+    return (
+      <main class="centred">
+        <Empty icon={SearchX} title={`There is no screen ${keyOf(id)}`}>
+          <a href="/#">All screens</a>
+        </Empty>
+      </main>
+    );
+  }
+
+  const known = feed.value;
+  const confirmed = feed.state === "live" ? feed.value : undefined;
+  const controls = known?.you?.access === "control";
+  const showsFiles = controls && tab === "Files";
+  const drop = (files: File[]) => {
+    setPanel("shown");
+    setTab("Files");
+    uploads.add(folder, files);
+  };
+
+  return (
+    <main class={`screen ${holds ? "holding" : ""}`}>
+      <header>
+        <a class="button quiet icon" href="/#" aria-label="All screens" title="All screens">
+          <ArrowLeft />
+        </a>
+        <div class="title">
+          <h1>{id.name}</h1>
+          <p>{id.namespace}</p>
+        </div>
+        <Badge {...standing(known, feed.state)} announce />
+        {known && !controls && (
+          <span class="badge plain">
+            <Eye /> <span>View only</span>
+          </span>
+        )}
+        <span class="spacer" />
+        <div class="actions">
+          {known && controls && <Controls screen={known} confirmed={Boolean(confirmed)} />}
+          <Button
+            label="Side panel"
+            icon={PanelRight}
+            look="quiet icon wide-only"
+            onClick={() => setPanel(panel === "shown" ? "hidden" : "shown")}
+          />
+        </div>
+      </header>
+      <div class="work">
+        {confirmed && <Notices screen={confirmed} />}
+        <Stage id={id} feed={feed} />
+      </div>
+      <aside class={`panel ${panel}`} aria-label="Timeline and files">
+        <fieldset class="segments" aria-label="Show">
+          <button type="button" aria-pressed={!showsFiles} onClick={() => setTab("Timeline")}>
+            Timeline
+          </button>
+          {controls && (
+            <button type="button" aria-pressed={showsFiles} onClick={() => setTab("Files")}>
+              Files
+            </button>
+          )}
+        </fieldset>
+        {showsFiles ? (
+          <Files id={id} phase={confirmed?.phase} folder={folder} setFolder={setFolder} uploads={uploads} />
+        ) : (
+          <Timeline timeline={timeline} phase={confirmed?.phase} />
+        )}
+      </aside>
+      {controls && confirmed?.phase === "Running" && <DropZone folder={folder} onDrop={drop} />}
+      {uploads.question}
+    </main>
+  );
+}
+
+function Notices({ screen }: { screen: Screen }) {
+  const holder = screen.you?.holdsLease ? undefined : screen.lease.person;
+  return (
+    <>
+      {screen.help && (
+        <section class="help-request" role="alert">
+          <Hand />
+          <div>
+            <h2>
+              The bot asked for help <Ago time={screen.help.since} />
+            </h2>
+            <p dir="auto">{screen.help.reason}</p>
+          </div>
+        </section>
+      )}
+      {holder && (
+        <p class="notice">
+          <UserRound />
+          <span>
+            <bdi>{holderName(screen)}</bdi> took over <Ago time={holder.since} />
+            {holder.connected ? "." : ", and does not have the live view open."} The bot waits.
+          </span>
+        </p>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,79 @@
+import { Bot, Dot, Hand, History, type LucideIcon, MousePointer2, Play, Power, Undo2 } from "lucide-preact";
+import { Fragment } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { messageOf, read, screenUrl } from "../gateway/api.ts";
+import { LIMITS, type Screen, type ScreenId, type TimelineEntry } from "../gateway/types.ts";
+import { Button } from "../ui/button.tsx";
+import { Empty } from "../ui/empty.tsx";
+import { clockTime, dayOf } from "../ui/time.tsx";
+
+const PAGE = 100;
+
+const ICONS = new Map<string, LucideIcon>([
+  ["started", Play],
+  ["stopped", Power],
+  ["action", Bot],
+  ["help", Hand],
+  ["take_over", MousePointer2],
+  ["hand_back", Undo2],
+]);
+
+/** The entries, newest first. They come from the stream and from `load`, in any order and maybe twice. */
+export function useTimeline(id: ScreenId) {
+  const [entries, setEntries] = useState<TimelineEntry[] | undefined>(undefined);
+  const add = (more: { entries: TimelineEntry[] }) =>
+    setEntries((known = []) => {
+      const byId = new Map([...known, ...more.entries].map((entry) => [entry.id, entry]));
+      return [...byId.values()].sort((a, b) => b.id - a.id).slice(0, LIMITS.timelineEntries);
+    });
+  const load = async () => add(await read(screenUrl(id, "events")));
+  return { entries, add, load };
+}
+
+export function Timeline({ timeline, phase }: { timeline: ReturnType<typeof useTimeline>; phase?: Screen["phase"] }) {
+  const [most, setMost] = useState(PAGE);
+  const [problem, setProblem] = useState("");
+  // The phase is absent while the stream is down, so this also fills the gap after each reconnection.
+  useEffect(() => {
+    if (!phase) return;
+    timeline.load().then(
+      () => setProblem(""),
+      (error) => setProblem(messageOf(error)),
+    );
+  }, [phase]);
+
+  const { entries } = timeline;
+  if (!entries && !problem) return <Empty title="Loading…" />;
+  if (!entries?.length) {
+    return (
+      <Empty icon={History} title={problem ? "The timeline is not available" : "Nothing has happened yet"}>
+        <p>{problem || "The bot's actions show here, and who took over and when."}</p>
+      </Empty>
+    );
+  }
+
+  const shown = entries.slice(0, most);
+  const days = [new Date().toISOString(), ...shown.map((entry) => entry.time)].map(dayOf);
+  return (
+    <div class="scroller">
+      <ol class="timeline" aria-label="Timeline">
+        {shown.map((entry, index) => {
+          const Icon = ICONS.get(entry.kind) ?? Dot;
+          return (
+            <Fragment key={entry.id}>
+              {days[index] !== days[index + 1] && <li class="day">{days[index + 1]}</li>}
+              <li data-kind={entry.kind}>
+                <Icon />
+                <p dir="auto">{entry.summary}</p>
+                <small>
+                  <bdi>{entry.actor}</bdi> · <time dateTime={entry.time}>{clockTime(entry.time)}</time>
+                </small>
+              </li>
+            </Fragment>
+          );
+        })}
+      </ol>
+      {entries.length > most && <Button label="Show earlier" look="quiet" onClick={() => setMost(most + PAGE)} />}
+    </div>
+  );
+}

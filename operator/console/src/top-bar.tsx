@@ -1,0 +1,70 @@
+import { Hand, LogOut, Moon, Radar, Sun, SunMoon } from "lucide-preact";
+import { useLayoutEffect, useState } from "preact/hooks";
+import type { Screen } from "./gateway/types.ts";
+import { hrefOf } from "./route.ts";
+import { Button } from "./ui/button.tsx";
+import { Dialog } from "./ui/dialog.tsx";
+import { usePreference } from "./ui/preference.ts";
+
+const THEMES = {
+  system: { icon: SunMoon, next: "light" },
+  light: { icon: Sun, next: "dark" },
+  dark: { icon: Moon, next: "system" },
+} as const;
+
+export function useTheme() {
+  const [name, choose] = usePreference("theme", ["system", "light", "dark"]);
+  useLayoutEffect(() => {
+    document.documentElement.dataset.theme = name;
+  }, [name]);
+  return { name, icon: THEMES[name].icon, next: () => choose(THEMES[name].next) };
+}
+
+interface Props {
+  screens: Screen[];
+  /** Screens that ask for help and are not in view. */
+  asking: Screen[];
+  follow: boolean;
+  setFollow: (on: boolean) => void;
+  theme: ReturnType<typeof useTheme>;
+  signOut: () => Promise<void>;
+}
+
+export function TopBar({ screens, asking, follow, setFollow, theme, signOut }: Props) {
+  const [leaving, setLeaving] = useState(false);
+  const held = screens.filter((screen) => screen.you?.holdsLease).map((screen) => screen.name);
+  const only = asking.length === 1 ? asking[0] : undefined;
+  return (
+    <header class="top-bar">
+      <a class="brand" href="/#">
+        BotScreen
+      </a>
+      {asking.length > 0 && (
+        <a class="badge help" href={only ? hrefOf(only) : "/#"}>
+          <Hand />
+          <span>{only ? `${only.name} needs help` : `${asking.length} screens need help`}</span>
+        </a>
+      )}
+      <span class="spacer" />
+      <Button
+        label="Follow bots"
+        hint="Bring a screen forward when its bot starts using it"
+        icon={Radar}
+        look="quiet compact"
+        pressed={follow}
+        onClick={() => setFollow(!follow)}
+      />
+      <Button label={`Theme: ${theme.name}`} icon={theme.icon} look="quiet icon" onClick={theme.next} />
+      <bdi class="person">{screens[0]?.you?.name}</bdi>
+      <Button label="Sign out" icon={LogOut} look="quiet icon" onClick={() => setLeaving(true)} />
+      {leaving && (
+        <Dialog title="Sign out?" onClose={() => setLeaving(false)} action={{ label: "Sign out", run: signOut }}>
+          <p>You will need a new link to come back.</p>
+          {held.length > 0 && (
+            <p class="problem">You still have control of {held.join(", ")}. Signing out does not hand back.</p>
+          )}
+        </Dialog>
+      )}
+    </header>
+  );
+}
