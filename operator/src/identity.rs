@@ -11,6 +11,7 @@ use kube::{
 use ring::hmac;
 use rustls::{
     ClientConfig, RootCertStore,
+    crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 use std::sync::Arc;
@@ -54,8 +55,10 @@ impl Identity {
             session_key.len() >= 32,
             "{SESSION_KEY} is shorter than 32 bytes"
         );
+        let provider = CryptoProvider::get_default().context("no TLS provider is installed")?;
         Ok(Self {
-            tls: ClientConfig::builder()
+            tls: ClientConfig::builder_with_provider(provider.clone())
+                .with_safe_default_protocol_versions()?
                 .with_root_certificates(roots)
                 .with_client_auth_cert(chain, key)?,
             session_key: hmac::Key::new(hmac::HMAC_SHA256, session_key),

@@ -28,6 +28,10 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
+    #[expect(
+        deprecated,
+        reason = "the other provider, AWS-LC, is minutes of C to build"
+    )]
     rustls::crypto::ring::default_provider()
         .install_default()
         .expect("no other provider is installed before this");

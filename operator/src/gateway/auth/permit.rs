@@ -1,0 +1,172 @@
+//! The extractor that stands before every route of a screen.
+
+use super::{Credential, Grant, Place, Rights, WATCH_LAG};
+use crate::gateway::{
+    Gateway,
+    reply::{Refusal, Reply},
+    screens::{self, CALLS_IN_FLIGHT, Screen},
+};
+use axum::extract::{FromRequestParts, Path};
+use botscreen_protocol::{Code, Error, gateway::Access, screend::Caller};
+use http::request::Parts;
+use std::{sync::Arc, time::Duration};
+use tokio::sync::OwnedSemaphorePermit;
+
+/// How often the caller of an open stream is checked again.
+const RECHECK: Duration = Duration::from_secs(15);
+
+/// A caller who has some right to an existing screen. Its methods say whether that is the right that
+/// a route needs, and give the name under which screend is then called.
+#[derive(Clone)]
+pub struct Permit {
+    pub gateway: Arc<Gateway>,
+    pub screen: Arc<Screen>,
+    credential: Credential,
+    rights: Rights,
+    _call: Arc<OwnedSemaphorePermit>,
+}
+
+/// A caller's credential, not yet held against any screen.
+pub struct Visitor(pub Credential);
+
+impl FromRequestParts<Arc<Gateway>> for Visitor {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Reply<Self> {
+        Ok(Self(Credential::from_request(gateway, parts)?))
+    }
+}
+
+impl FromRequestParts<Arc<Gateway>> for Permit {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, gateway: &Arc<Gateway>) -> Reply<Self> {
+        let credential = Credential::from_request(gateway, parts)?;
+        Ok(Self::for_route(parts, gateway, credential).await?)
+    }
+}
+
+impl Permit {
+    /// Holds a credential against the screen that the route names.
+    pub async fn for_route(
+        parts: &mut Parts,
+        gateway: &Arc<Gateway>,
+        credential: Credential,
+    ) -> Result<Self, Error> {
+        #[derive(serde::Deserialize)]
+        struct Named {
+            namespace: String,
+            name: String,
+        }
+        let Path(Named { namespace, name }) = Path::from_request_parts(parts, &())
+            .await
+            .map_err(|_| Error::invalid("the path is not valid UTF-8"))?;
+        let place = Place {
+            namespace: Some(&namespace),
+            name: Some(&name),
+        };
+        let mut changes = gateway.screens.changes();
+        let screen = gateway.screens.get(&namespace, &name);
+        let rights = credential.rights(gateway, place, screen.as_deref()).await?;
+        if !rights.bot && rights.person.is_none() {
+            let message = "this caller has no right to this screen: it needs a link to it, the botscreen-console \
+                account of its namespace, or `create` on botscreens/use, botscreens/view or botscreens/control";
+            return Err(Error::new(Code::Forbidden, message));
+        }
+        if screen.is_none() {
+            let appears = changes.wait_for(|()| gateway.screens.get(&namespace, &name).is_some());
+            let _ = tokio::time::timeout(WATCH_LAG, appears).await;
+        }
+        let screen = screen
+            .or_else(|| gateway.screens.get(&namespace, &name))
+            .ok_or_else(|| {
+                Error::new(
+                    Code::NotFound,
+                    format!("there is no BotScreen {name:?} in namespace {namespace:?}"),
+                )
+            })?;
+        let calls = if rights.person.is_some() {
+            &screen.person_calls
+        } else {
+            &screen.bot_calls
+        };
+        let call = calls.clone().try_acquire_owned().map_err(|_| {
+            Error::new(
+                Code::TooMany,
+                format!("this screen has {CALLS_IN_FLIGHT} calls in flight, which is the limit"),
+            )
+        })?;
+        Ok(Self {
+            gateway: gateway.clone(),
+            screen,
+            credential,
+            rights,
+            _call: Arc::new(call),
+        })
+    }
+
+    /// The person's grant, if the caller is one.
+    pub fn grant(&self) -> Option<&Grant> {
+        self.rights.person.as_ref()
+    }
+
+    pub fn bot(&self) -> Result<Caller, Error> {
+        let message =
+            "this route is the bot's: it needs BOTSCREEN_TOKEN, or `create` on botscreens/use";
+        self.rights
+            .bot
+            .then_some(Caller::Bot)
+            .ok_or_else(|| Error::new(Code::Forbidden, message))
+    }
+
+    pub fn person(&self, needed: Access) -> Result<Caller, Error> {
+        let message = match self.grant() {
+            Some(grant) if grant.access == Access::Control => {
+                return Ok(Caller::Person(grant.person.clone()));
+            }
+            Some(grant) if needed == Access::View => {
+                return Ok(Caller::Watcher(grant.person.clone()));
+            }
+            Some(_) => {
+                "this caller may only watch: it needs a control link, or `create` on botscreens/control"
+            }
+            None => "this is for people: a bot can neither watch its screen nor move its lease",
+        };
+        Err(Error::new(Code::Forbidden, message))
+    }
+
+    /// For a route that bots and people share.
+    pub fn either(&self, needed: Access) -> Result<Caller, Error> {
+        self.person(needed)
+            .or_else(|refusal| self.bot().map_err(|_| refusal))
+    }
+
+    /// Ends when a stream that this permit opened must close: the caller has lost some of their
+    /// rights, the screen is gone, or this replica is stopping.
+    pub async fn lapsed(&self) {
+        let Self {
+            gateway, screen, ..
+        } = self;
+        let place = Place {
+            namespace: Some(&screen.namespace),
+            name: Some(&screen.name),
+        };
+        let access = |rights: &Rights| rights.person.as_ref().map(|grant| grant.access);
+        let mut changes = screen.follow();
+        loop {
+            let rights = tokio::select! {
+                () = gateway.closing.cancelled() => return,
+                changed = tokio::time::timeout(RECHECK, changes.changed()) => match changed {
+                    Ok(Err(_)) => Err(screens::deleted()),
+                    _ => self.credential.rights(gateway, place, Some(screen)).await,
+                },
+            };
+            match rights {
+                Ok(now) if now.bot >= self.rights.bot && access(&now) >= access(&self.rights) => {}
+                // A take-over goes on while the API server restarts.
+                Err(error) if matches!(error.code, Code::Unavailable | Code::TooMany) => {}
+                _ => return,
+            }
+        }
+    }
+}

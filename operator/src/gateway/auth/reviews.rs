@@ -1,0 +1,223 @@
+//! Asks the API server whose a token is and what that user may do, and remembers for a moment.
+
+use super::grant::sha256;
+use botscreen_protocol::{
+    Code, Error,
+    gateway::{AUDIENCE, CONSOLE_SERVICE_ACCOUNT},
+};
+use k8s_openapi::api::{
+    authentication::v1::{TokenReview, TokenReviewSpec},
+    authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
+};
+use kube::{Api, api::PostParams};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::{
+    collections::{BTreeMap, HashMap},
+    hash::Hash,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+use tokio::sync::Semaphore;
+
+/// How long a revoked token or role may still work.
+const REMEMBER_YES: Duration = Duration::from_secs(10);
+/// Shorter, so that a role which was just granted works almost at once.
+const REMEMBER_NO: Duration = Duration::from_secs(2);
+const REMEMBERED: usize = 10_000;
+/// Anyone can send tokens; only so many are put to the API server at a time.
+const TOKEN_REVIEWS: usize = 128;
+const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct User {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// Some authorizers need these.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extra: Option<BTreeMap<String, Vec<String>>>,
+}
+
+impl User {
+    /// The namespace whose console account this is, if it is one.
+    pub fn console_namespace(&self) -> Option<&str> {
+        let (namespace, account) = self
+            .name
+            .strip_prefix("system:serviceaccount:")?
+            .split_once(':')?;
+        (account == CONSOLE_SERVICE_ACCOUNT).then_some(namespace)
+    }
+}
+
+/// `create` on a subresource. With no name it asks for the whole namespace, and with no namespace
+/// for the whole cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Right {
+    pub resource: &'static str,
+    pub subresource: &'static str,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+pub struct Reviews {
+    client: kube::Client,
+    audiences: Vec<String>,
+    in_flight: Semaphore,
+    /// By the token's hash.
+    users: Memory<String, Option<User>>,
+    rights: Memory<(User, Right), bool>,
+}
+
+impl Reviews {
+    pub fn new(client: kube::Client, extra_audiences: Vec<String>) -> Self {
+        let extra = extra_audiences
+            .into_iter()
+            .filter(|audience| !audience.is_empty());
+        Self {
+            client,
+            audiences: extra.chain([AUDIENCE.to_owned()]).collect(),
+            in_flight: Semaphore::new(TOKEN_REVIEWS),
+            users: Memory(Mutex::default()),
+            rights: Memory(Mutex::default()),
+        }
+    }
+
+    pub async fn user(&self, token: &str) -> Result<User, Error> {
+        let hash = sha256(token);
+        let user = match self.users.recall(&hash) {
+            Some(user) => user,
+            None => {
+                let user = self.review_token(token).await?;
+                self.users.remember(hash, user.clone(), user.is_some());
+                user
+            }
+        };
+        user.ok_or_else(|| {
+            let message = format!("the token is neither a bot's nor a current Kubernetes token with the audience {AUDIENCE}");
+            Error::new(Code::Unauthenticated, message)
+        })
+    }
+
+    async fn review_token(&self, token: &str) -> Result<Option<User>, Error> {
+        let _turn = self
+            .in_flight
+            .try_acquire()
+            .map_err(|_| Error::new(Code::TooMany, "too many tokens are being checked"))?;
+        let spec = TokenReviewSpec {
+            token: token.to_owned().into(),
+            audiences: Some(self.audiences.clone()),
+        };
+        let status = self
+            .create(TokenReview {
+                spec,
+                ..Default::default()
+            })
+            .await?
+            .status
+            .unwrap_or_default();
+        // An authenticator that ignores audiences says yes, and names none of ours.
+        let ours = status
+            .audiences
+            .iter()
+            .flatten()
+            .any(|audience| self.audiences.contains(audience));
+        let user = status
+            .user
+            .filter(|_| ours && status.authenticated == Some(true));
+        Ok(user.and_then(|user| {
+            let mut extra = user.extra.unwrap_or_default();
+            // These describe the one token, and would only lengthen links and defeat the cache.
+            extra.retain(|key, _| !key.starts_with("authentication.kubernetes.io/"));
+            let extra = (!extra.is_empty()).then_some(extra);
+            Some(User {
+                name: user.username?,
+                groups: user.groups.unwrap_or_default(),
+                uid: user.uid,
+                extra,
+            })
+        }))
+    }
+
+    pub async fn allows(&self, user: &User, right: Right) -> Result<bool, Error> {
+        let key = (user.clone(), right.clone());
+        if let Some(allowed) = self.rights.recall(&key) {
+            return Ok(allowed);
+        }
+        let spec = SubjectAccessReviewSpec {
+            user: Some(user.name.clone()),
+            groups: Some(user.groups.clone()),
+            uid: user.uid.clone(),
+            extra: user.extra.clone(),
+            resource_attributes: Some(ResourceAttributes {
+                verb: Some("create".into()),
+                group: Some("botscreen.dev".into()),
+                resource: Some(right.resource.into()),
+                subresource: Some(right.subresource.into()),
+                namespace: right.namespace,
+                name: right.name,
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        let review = self
+            .create(SubjectAccessReview {
+                spec,
+                ..Default::default()
+            })
+            .await?;
+        let allowed = review.status.is_some_and(|status| status.allowed);
+        self.rights.remember(key, allowed, allowed);
+        Ok(allowed)
+    }
+
+    async fn create<K>(&self, review: K) -> Result<K, Error>
+    where
+        K: kube::Resource<DynamicType = ()>
+            + Clone
+            + std::fmt::Debug
+            + Serialize
+            + DeserializeOwned,
+    {
+        let api = Api::<K>::all(self.client.clone());
+        let cause =
+            match tokio::time::timeout(PATIENCE, api.create(&PostParams::default(), &review)).await
+            {
+                Ok(Ok(answer)) => return Ok(answer),
+                Ok(Err(error)) => error.to_string(),
+                Err(elapsed) => elapsed.to_string(),
+            };
+        tracing::warn!(cause, "a {} failed", K::kind(&()));
+        Err(Error::new(
+            Code::Unavailable,
+            "the API server cannot check the caller just now",
+        ))
+    }
+}
+
+struct Memory<K, V>(Mutex<HashMap<K, (Instant, V)>>);
+
+impl<K: Eq + Hash, V: Clone> Memory<K, V> {
+    fn recall(&self, key: &K) -> Option<V> {
+        let entries = self.0.lock().expect("nothing panics under this lock");
+        entries
+            .get(key)
+            .filter(|(until, _)| Instant::now() < *until)
+            .map(|(_, value)| value.clone())
+    }
+
+    fn remember(&self, key: K, value: V, is_yes: bool) {
+        let mut entries = self.0.lock().expect("nothing panics under this lock");
+        if entries.len() >= REMEMBERED {
+            entries.clear();
+        }
+        entries.insert(
+            key,
+            (
+                Instant::now() + if is_yes { REMEMBER_YES } else { REMEMBER_NO },
+                value,
+            ),
+        );
+    }
+}

@@ -1,0 +1,122 @@
+//! Reading a request's body and query, and answering a failure, all in the API's one error shape.
+
+use axum::{
+    Json,
+    body::Body,
+    extract::{FromRequest, FromRequestParts, Query, Request},
+    response::{IntoResponse, Response},
+};
+use botscreen_protocol::{Code, Error, limits};
+use http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts};
+use http_body_util::LengthLimitError;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub type Reply<T = Response> = Result<T, Refusal>;
+
+/// An [`Error`] on its way to a caller.
+pub struct Refusal(Error);
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let code = self.0.code;
+        let status =
+            StatusCode::from_u16(code.http_status()).expect("each code has a valid status");
+        let mut response = (status, Json(self.0)).into_response();
+        let hint = match code {
+            Code::Unauthenticated => (header::WWW_AUTHENTICATE, "Bearer"),
+            Code::TooMany => (header::RETRY_AFTER, "1"),
+            _ => return response,
+        };
+        response
+            .headers_mut()
+            .insert(hint.0, HeaderValue::from_static(hint.1));
+        response
+    }
+}
+
+/// A JSON body, whatever its `Content-Type`. An empty body reads as `{}`.
+pub struct JsonBody<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, _: &S) -> Reply<Self> {
+        let (parts, body) = request.into_parts();
+        let bytes = bounded_body(&parts.headers, body).await?;
+        // Files saved on Windows often begin with a byte-order mark.
+        let text = bytes
+            .strip_prefix(b"\xef\xbb\xbf")
+            .unwrap_or(&bytes)
+            .trim_ascii();
+        let value = serde_json::from_slice(if text.is_empty() { b"{}" } else { text })
+            .map_err(|error| Error::invalid(format!("the body is not JSON: {error}")))?;
+        Ok(Self(typed(value)?))
+    }
+}
+
+pub async fn bounded_body(headers: &HeaderMap, body: Body) -> Result<bytes::Bytes, Error> {
+    let most = limits::REQUEST_BYTES;
+    check_length("the request body", headers, most as u64)?;
+    axum::body::to_bytes(body, most).await.map_err(|error| {
+        match error.into_inner().is::<LengthLimitError>() {
+            true => Error::new(
+                Code::TooLarge,
+                format!("the request body is over the limit of {most} bytes"),
+            ),
+            false => Error::invalid("the request body broke off"),
+        }
+    })
+}
+
+/// Refuses a body by its declared length, before any of it is read.
+pub fn check_length(what: &str, headers: &HeaderMap, most: u64) -> Result<(), Error> {
+    let length =
+        text_header(headers, header::CONTENT_LENGTH.as_str()).and_then(|text| text.parse().ok());
+    limits::check_count(what, length.unwrap_or(0), most as usize, "bytes")
+}
+
+/// Reads a JSON value as `T`, naming the field that does not fit.
+pub fn typed<T: DeserializeOwned>(value: Value) -> Result<T, Error> {
+    serde_path_to_error::deserialize(value)
+        .map_err(|error| Error::invalid(clip(&error.to_string())))
+}
+
+/// Keeps a message that quotes its input short.
+pub fn clip(text: &str) -> String {
+    const MOST: usize = 400;
+    match text.char_indices().nth(MOST) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+pub fn text_header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+pub struct Params<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        match Query::try_from_uri(&parts.uri) {
+            Ok(Query(params)) => Ok(Self(params)),
+            Err(rejection) => Err(Error::invalid(clip(&rejection.body_text())).into()),
+        }
+    }
+}
+
+/// `?force=true`
+#[derive(serde::Deserialize)]
+pub struct Force {
+    #[serde(default)]
+    pub force: bool,
+}

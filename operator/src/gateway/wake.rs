@@ -1,0 +1,283 @@
+//! Starts a screen for a caller, and holds the call until the desktop is drawn.
+
+use super::{
+    Gateway,
+    auth::random_id,
+    screens::{self, Screen, Snapshot},
+};
+use crate::pods::Target;
+use botscreen_crds::{
+    BotScreen, Phase, RUN_REQUEST_ANNOTATION, RunAction, RunAnswer, RunOutcome, RunPolicy,
+    RunRequest, reason,
+};
+use botscreen_protocol::{Code, Error, status::DesktopState};
+use kube::{
+    Api, ResourceExt,
+    api::{Patch, PatchParams},
+};
+use serde_json::json;
+use std::time::Duration;
+use tokio::time::Instant;
+
+/// Long enough to pull the image and attach the volumes on a new node.
+pub const PATIENCE: Duration = Duration::from_secs(180);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    /// Any call that needs the desktop. `autoStart` may forbid it.
+    FirstUse,
+    Start,
+}
+
+#[derive(Debug, PartialEq)]
+enum Step {
+    Ready(Target),
+    Wait,
+    Ask,
+    Fail(Error),
+}
+
+/// `tried` says that this call has seen a start under way, so that a failure is that start's and not an old one.
+fn next_step(now: &Snapshot, cause: Cause, tried: bool) -> Step {
+    let screen = &now.resource;
+    let pending = screen
+        .pending_run_request()
+        .map(|request| request.ok().map(|request| request.action));
+    if let (Some(target), Some(DesktopState::Running)) = (now.target(), now.state())
+        && pending != Some(Some(RunAction::Stop))
+    {
+        return Step::Ready(target);
+    }
+    if screen.spec.run_policy == RunPolicy::Suspended {
+        return Step::Fail(Error::new(
+            Code::RunPolicy,
+            "the screen's runPolicy is Suspended, so it does not wake",
+        ));
+    }
+    let status = screen
+        .status
+        .as_ref()
+        .filter(|status| Some(status.observed_generation) >= screen.metadata.generation);
+    let Some(status) = status.filter(|_| pending.is_none()) else {
+        return Step::Wait;
+    };
+    let answer = status.run_request.as_ref().filter(|_| tried);
+    match (screen.phase(), answer) {
+        (Phase::Starting | Phase::Running, _) => Step::Wait,
+        (Phase::Blocked, _) if tried => Step::Fail(blocked(screen)),
+        (_, Some(answer)) if answer.outcome == RunOutcome::Refused => Step::Fail(refusal(answer)),
+        (_, Some(answer)) if answer.action == Some(RunAction::Stop) => Step::Fail(Error::new(
+            Code::NotRunning,
+            "the screen was stopped while it was starting",
+        )),
+        // It is restarting for a changed spec, or is being deleted.
+        (Phase::Stopping, _) if status.wanted && tried => Step::Wait,
+        _ if cause == Cause::Start || screen.spec.starts_on_first_use() || status.wanted => {
+            Step::Ask
+        }
+        (Phase::Blocked, _) => Step::Fail(blocked(screen)),
+        _ => Step::Fail(Error::new(
+            Code::NotRunning,
+            "the screen is off, and outside a sandbox it starts only when asked: \
+             POST /start, run `kubectl botscreen start`, or set autoStart: true",
+        )),
+    }
+}
+
+/// The `Ready` condition, as `Reason: message`.
+fn cause_in(screen: &BotScreen) -> String {
+    let ready = screen.status.as_ref().and_then(|status| status.ready());
+    match ready.filter(|_| screen.pending_run_request().is_none()) {
+        Some(ready) => format!("{}: {}", ready.reason, ready.message),
+        None => "the controller has not answered; is it running?".to_owned(),
+    }
+}
+
+fn blocked(screen: &BotScreen) -> Error {
+    let message = cause_in(screen);
+    let no_memory = message.starts_with(reason::INSUFFICIENT_MEMORY);
+    Error::new(
+        if no_memory {
+            Code::InsufficientMemory
+        } else {
+            Code::Blocked
+        },
+        message,
+    )
+}
+
+/// The controller's refusal of a run request.
+pub fn refusal(answer: &RunAnswer) -> Error {
+    let (reason, message) = (
+        answer.reason.as_deref().unwrap_or("Refused"),
+        answer.message.clone().unwrap_or_default(),
+    );
+    match reason {
+        reason::HUMAN_HAS_CONTROL => Error::new(Code::HumanHasControl, message),
+        reason::RUN_POLICY => Error::new(Code::RunPolicy, message),
+        _ => Error::new(Code::Blocked, format!("{reason}: {message}")),
+    }
+}
+
+pub fn too_slow(what: &str, screen: &Screen) -> Error {
+    let (seconds, cause) = (PATIENCE.as_secs(), cause_in(&screen.now().resource));
+    Error::new(
+        Code::Timeout,
+        format!("the screen did not {what} within {seconds} s: {cause}"),
+    )
+}
+
+pub async fn wake(
+    gateway: &Gateway,
+    screen: &Screen,
+    cause: Cause,
+    deadline: Instant,
+) -> Result<Target, Error> {
+    let mut changes = screen.follow();
+    let mut tried = false;
+    let waking = async {
+        loop {
+            let now = changes.borrow_and_update().clone();
+            match next_step(&now, cause, tried) {
+                Step::Ready(target) => return Ok(target),
+                Step::Fail(error) => return Err(error),
+                Step::Wait => {
+                    let asked = now.resource.pending_run_request().and_then(Result::ok);
+                    tried |= asked.map_or(now.resource.phase() == Phase::Starting, |asked| {
+                        asked.action == RunAction::Start
+                    });
+                }
+                Step::Ask => {
+                    tried |= ask(gateway, screen, &now.resource, RunAction::Start, false)
+                        .await?
+                        .is_some()
+                }
+            }
+            changes.changed().await.map_err(|_| screens::deleted())?;
+        }
+    };
+    tokio::time::timeout_at(deadline, waking)
+        .await
+        .unwrap_or_else(|_| Err(too_slow("start", screen)))
+}
+
+/// Writes a run request on top of `seen`, and gives its id. It gives none if the resource has changed
+/// since: so no request overwrites an unanswered one, and a hundred wakes make one write.
+pub async fn ask(
+    gateway: &Gateway,
+    screen: &Screen,
+    seen: &BotScreen,
+    action: RunAction,
+    force: bool,
+) -> Result<Option<String>, Error> {
+    let version = seen.resource_version();
+    let mut requested_on = screen.requested_on.lock().await;
+    if *requested_on == version {
+        return Ok(None);
+    }
+    let request = RunRequest {
+        id: random_id(),
+        action,
+        force,
+    };
+    let annotations = json!({RUN_REQUEST_ANNOTATION: request.to_string()});
+    let patch =
+        Patch::Merge(json!({"metadata": {"resourceVersion": version, "annotations": annotations}}));
+    let params = PatchParams {
+        field_manager: Some("botscreen-gateway".into()),
+        ..Default::default()
+    };
+    let api = Api::<BotScreen>::namespaced(gateway.client.clone(), &screen.namespace);
+    let id = match api.patch(&screen.name, &params, &patch).await {
+        Ok(_) => Some(request.id),
+        Err(kube::Error::Api(status)) if status.code == 409 => None,
+        Err(kube::Error::Api(status)) if status.code == 404 => return Err(screens::deleted()),
+        Err(error) => {
+            return Err(Error::new(
+                Code::Unavailable,
+                format!("cannot ask the API server to {action} the screen: {error}"),
+            ));
+        }
+    };
+    *requested_on = version;
+    Ok(id)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::Value;
+    use std::sync::Arc;
+
+    fn snapshot(spec: Value, mut status: Value, request: Option<&str>) -> Snapshot {
+        status["observedGeneration"] = 1.into();
+        let annotations = request.map(|action| json!({RUN_REQUEST_ANNOTATION: json!({"id": "1", "action": action}).to_string()}));
+        let metadata =
+            json!({"name": "a", "uid": "u", "generation": 1, "annotations": annotations});
+        let resource = json!({"apiVersion": "botscreen.dev/v1alpha1", "kind": "BotScreen", "metadata": metadata, "spec": spec, "status": status});
+        Snapshot {
+            resource: Arc::new(serde_json::from_value(resource).unwrap()),
+            desktop: None,
+        }
+    }
+
+    fn code(step: Step) -> Code {
+        match step {
+            Step::Fail(error) => error.code,
+            other => panic!("{other:?} is no failure"),
+        }
+    }
+
+    #[test]
+    fn an_unanswered_request_is_never_overwritten() {
+        for action in ["start", "stop"] {
+            let now = snapshot(json!({}), json!({"phase": "Stopped"}), Some(action));
+            assert_eq!(next_step(&now, Cause::Start, false), Step::Wait);
+        }
+    }
+
+    #[test]
+    fn a_screen_that_is_stopping_is_asked_to_start_unless_the_stop_came_after_this_start() {
+        let status = json!({"phase": "Stopping", "runRequest": {"id": "1", "action": "stop", "outcome": "Accepted"}});
+        let now = snapshot(json!({}), status, Some("stop"));
+        assert_eq!(next_step(&now, Cause::FirstUse, false), Step::Ask);
+        assert_eq!(
+            code(next_step(&now, Cause::FirstUse, true)),
+            Code::NotRunning
+        );
+    }
+
+    #[test]
+    fn a_blocked_screen_is_tried_once_and_then_gives_its_reason() {
+        let ready = json!({"type": "Ready", "status": "False", "reason": "InsufficientMemory", "message": "1Gi of 2Gi", "lastTransitionTime": "2030-01-01T00:00:00Z"});
+        let now = snapshot(
+            json!({}),
+            json!({"phase": "Blocked", "conditions": [ready]}),
+            None,
+        );
+        assert_eq!(next_step(&now, Cause::FirstUse, false), Step::Ask);
+        let expected = Error::new(Code::InsufficientMemory, "InsufficientMemory: 1Gi of 2Gi");
+        assert_eq!(next_step(&now, Cause::FirstUse, true), Step::Fail(expected));
+    }
+
+    #[test]
+    fn use_alone_starts_an_open_screen_only_with_auto_start() {
+        let stopped = |spec| snapshot(spec, json!({"phase": "Stopped"}), None);
+        let open = stopped(json!({"placement": "gateway"}));
+        assert_eq!(
+            code(next_step(&open, Cause::FirstUse, false)),
+            Code::NotRunning
+        );
+        assert_eq!(next_step(&open, Cause::Start, false), Step::Ask);
+        let automatic = stopped(json!({"placement": "gateway", "autoStart": true}));
+        assert_eq!(next_step(&automatic, Cause::FirstUse, false), Step::Ask);
+        assert_eq!(
+            code(next_step(
+                &stopped(json!({"runPolicy": "Suspended"})),
+                Cause::Start,
+                false
+            )),
+            Code::RunPolicy
+        );
+    }
+}
