@@ -73,6 +73,7 @@ for purpose; do
       want cc build-essential
       want strip binutils
       want buildah buildah
+      want skopeo skopeo
       want mmdebstrap mmdebstrap
       want /usr/share/keyrings/debian-archive-keyring.gpg debian-archive-keyring
       want jq jq

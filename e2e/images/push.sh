@@ -10,13 +10,13 @@ id=$(as_root buildah images --quiet --no-trunc "localhost/botscreen-$name:latest
 id=${id#sha256:}
 
 options=(--quiet)
-# As Docker does, allow plain HTTP on loopback alone. There, time counts for more than size.
-if [[ $repository =~ ^(localhost|127\.0\.0\.1)[:/] ]]; then options+=(--tls-verify=false --compression-level 1); fi
-# buildah runs as root, and would not find the caller's `buildah login` or `docker login`.
+# As Docker does, allow plain HTTP on loopback alone. There, compressing the layers would only cost time.
+if [[ $repository =~ ^(localhost|127\.0\.0\.1)[:/] ]]; then options+=(--dest-tls-verify=false --preserve-digests); fi
+# skopeo runs as root, and would not find the caller's `buildah login` or `docker login`.
 for logins in "${REGISTRY_AUTH_FILE:-}" "${XDG_RUNTIME_DIR:-}/containers/auth.json" "${DOCKER_CONFIG:-$HOME/.docker}/config.json"; do
   if ((EUID != 0)) && [[ -f $logins ]]; then options+=(--authfile "$logins") && break; fi
 done
 
 say "Pushing $repository:${id:0:12}"
-as_root buildah push "${options[@]}" "$id" "docker://$repository:${id:0:12}" >&2
+as_root skopeo copy "${options[@]}" "containers-storage:localhost/botscreen-$name:latest" "docker://$repository:${id:0:12}" >&2
 echo "${id:0:12}"
