@@ -5,6 +5,7 @@ mod api;
 mod app;
 mod browser;
 mod control;
+mod files;
 mod paths;
 mod process;
 mod timeline;

@@ -6,10 +6,13 @@ mod extract;
 pub use error::{ApiError, ApiResult};
 pub use extract::{Body, Params, Who};
 
-use crate::{app::App, browser};
+use crate::{app::App, browser, files};
 use axum::Router;
 use std::sync::Arc;
 
 pub fn router(app: Arc<App>) -> Router {
-    Router::new().merge(browser::routes()).with_state(app)
+    Router::new()
+        .merge(browser::routes())
+        .merge(files::routes())
+        .with_state(app)
 }

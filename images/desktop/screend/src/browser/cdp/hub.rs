@@ -1,0 +1,262 @@
+//! Carries out the router's decisions: the pipe's two ends, and a bounded queue for each client.
+
+use super::pipe;
+use super::router::{ClientId, Effect, End, Owner, Router};
+use botscreen_protocol::limits::CDP_MESSAGE_BYTES;
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::net::unix::pipe::{Receiver, Sender};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
+use tokio_util::sync::CancellationToken;
+
+/// What may wait for one client before it is cut off. Waiting for it would stall all the others.
+const BACKLOG_BYTES: usize = 64 << 20;
+/// One message from Chromium.
+const ANSWER_BYTES: usize = 128 << 20;
+/// What may wait for Chromium before clients are made to wait.
+const OUTGOING_BYTES: usize = 2 * CDP_MESSAGE_BYTES;
+/// How long a client may keep a new tab or worker from starting.
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
+enum Outgoing {
+    Message(String),
+    /// Gives a client's room back, now that what it sent has been written.
+    Release(OwnedSemaphorePermit),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Opening,
+    Open,
+    Ended(End),
+}
+
+struct Peer {
+    inbox: mpsc::UnboundedSender<String>,
+    backlog: Arc<AtomicUsize>,
+    phase: watch::Sender<Phase>,
+}
+
+#[derive(Default)]
+struct State {
+    router: Router,
+    peers: HashMap<ClientId, Peer>,
+}
+
+pub struct Hub {
+    state: Mutex<State>,
+    outgoing: mpsc::UnboundedSender<Outgoing>,
+    room: Arc<Semaphore>,
+    gone: CancellationToken,
+}
+
+impl Hub {
+    pub fn start(to_browser: Sender, from_browser: Receiver) -> Arc<Self> {
+        let (outgoing, queue) = mpsc::unbounded_channel();
+        let hub = Arc::new(Self {
+            state: Mutex::default(),
+            outgoing,
+            room: Arc::new(Semaphore::new(OUTGOING_BYTES)),
+            gone: CancellationToken::new(),
+        });
+        let running = hub.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                () = running.read_pipe(from_browser) => {}
+                () = write_pipe(to_browser, queue) => {}
+                () = running.gone.cancelled() => {}
+            }
+            running.shut();
+        });
+        hub
+    }
+
+    /// Connects to the whole browser, or to one target.
+    pub async fn connect(
+        self: &Arc<Self>,
+        owner: Owner,
+        target: Option<&str>,
+    ) -> Result<Connection, End> {
+        let (inbox, messages) = mpsc::unbounded_channel();
+        let (phase, mut watched) = watch::channel(Phase::Opening);
+        let backlog = Arc::<AtomicUsize>::default();
+        let id = self.change(|state| {
+            let id = state.router.connect(owner, target);
+            let peer = Peer {
+                inbox,
+                backlog: backlog.clone(),
+                phase,
+            };
+            state.peers.insert(id, peer);
+            if self.is_gone() {
+                state.router.disconnect(id, End::BrowserGone);
+            }
+            id
+        });
+        let connection = Connection {
+            hub: self.clone(),
+            id,
+            messages: tokio::sync::Mutex::new(messages),
+            backlog,
+            phase: watched.clone(),
+        };
+        let phase = watched.wait_for(|phase| *phase != Phase::Opening).await;
+        match phase.as_deref() {
+            Ok(Phase::Open) => Ok(connection),
+            Ok(Phase::Ended(end)) => Err(*end),
+            _ => Err(End::BrowserGone),
+        }
+    }
+
+    /// Ends every bot's connection. Chromium has detached them once it answers a later command.
+    pub fn take_over(self: &Arc<Self>) {
+        self.change(|state| state.router.take_over());
+    }
+
+    pub fn sweep_contexts(self: &Arc<Self>, has_pages: impl Fn(&str) -> bool) {
+        self.change(|state| state.router.sweep_contexts(has_pages));
+    }
+
+    pub fn clients(self: &Arc<Self>) -> usize {
+        self.change(|state| state.peers.len())
+    }
+
+    /// Ends all connections, and closes the pipe.
+    pub fn shut(self: &Arc<Self>) {
+        self.gone.cancel();
+        self.change(|state| {
+            for id in state.peers.keys() {
+                state.router.disconnect(*id, End::BrowserGone);
+            }
+        });
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.gone.is_cancelled()
+    }
+
+    pub async fn gone(&self) {
+        self.gone.cancelled().await;
+    }
+
+    async fn read_pipe(self: &Arc<Self>, from_browser: Receiver) {
+        let mut reader = BufReader::with_capacity(1 << 16, from_browser);
+        while let Ok(Some(message)) = pipe::read(&mut reader, ANSWER_BYTES).await {
+            self.change(|state| state.router.on_browser_message(&message));
+        }
+    }
+
+    /// Effects are queued under the lock, so that everyone sees them in the router's order.
+    fn change<T>(self: &Arc<Self>, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let result = change(&mut state);
+        loop {
+            let effects = state.router.take_effects();
+            if effects.is_empty() {
+                return result;
+            }
+            for effect in effects {
+                self.carry_out(&mut state, effect);
+            }
+        }
+    }
+
+    fn carry_out(self: &Arc<Self>, state: &mut State, effect: Effect) {
+        match effect {
+            Effect::ToBrowser(message) => drop(self.outgoing.send(Outgoing::Message(message))),
+            Effect::ToClient(id, message) => {
+                let Some(peer) = state.peers.get(&id) else {
+                    return;
+                };
+                if peer.backlog.fetch_add(message.len(), Relaxed) > BACKLOG_BYTES {
+                    state.router.disconnect(id, End::TooSlow);
+                } else {
+                    drop(peer.inbox.send(message));
+                }
+            }
+            Effect::Opened(id) => {
+                if let Some(peer) = state.peers.get(&id) {
+                    peer.phase.send_replace(Phase::Open);
+                }
+            }
+            Effect::Ended(id, end) => {
+                if let Some(peer) = state.peers.remove(&id) {
+                    peer.phase.send_replace(Phase::Ended(end));
+                }
+            }
+            Effect::Paused(session) => {
+                let hub = self.clone();
+                tokio::spawn(async move {
+                    tokio::time::sleep(LONGEST_PAUSE).await;
+                    hub.change(|state| state.router.resume(&session));
+                });
+            }
+        }
+    }
+}
+
+async fn write_pipe(mut pipe: Sender, mut queue: mpsc::UnboundedReceiver<Outgoing>) {
+    while let Some(outgoing) = queue.recv().await {
+        match outgoing {
+            Outgoing::Message(mut message) => {
+                message.push('\0');
+                if pipe.write_all(message.as_bytes()).await.is_err() {
+                    return;
+                }
+            }
+            Outgoing::Release(room) => drop(room),
+        }
+    }
+}
+
+/// One client's line to the browser. Dropping it detaches all its sessions.
+pub struct Connection {
+    hub: Arc<Hub>,
+    id: ClientId,
+    messages: tokio::sync::Mutex<mpsc::UnboundedReceiver<String>>,
+    backlog: Arc<AtomicUsize>,
+    phase: watch::Receiver<Phase>,
+}
+
+impl Connection {
+    pub async fn send(&self, message: &str) {
+        let bytes = message.len().min(OUTGOING_BYTES) as u32;
+        let Ok(room) = self.hub.room.clone().acquire_many_owned(bytes).await else {
+            return;
+        };
+        self.hub
+            .change(|state| state.router.on_client_message(self.id, message));
+        drop(self.hub.outgoing.send(Outgoing::Release(room)));
+    }
+
+    /// The next message; `None` once the connection has ended and all before that has been read.
+    pub async fn receive(&self) -> Option<String> {
+        let message = self.messages.lock().await.recv().await?;
+        self.backlog.fetch_sub(message.len(), Relaxed);
+        Some(message)
+    }
+
+    pub fn end(&self, end: End) {
+        self.hub
+            .change(|state| state.router.disconnect(self.id, end));
+    }
+
+    /// Why it ended: the first cause, when there were several.
+    pub async fn ended(&self) -> End {
+        let mut phase = self.phase.clone();
+        let ended = phase.wait_for(|phase| matches!(phase, Phase::Ended(_)));
+        match ended.await.as_deref() {
+            Ok(Phase::Ended(end)) => *end,
+            _ => End::BrowserGone,
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.end(End::Left);
+    }
+}

@@ -1,0 +1,193 @@
+//! Starts Chromium on the profile, with its debugging pipe.
+
+use super::cdp::{Hub, Owner};
+use super::{Context, profile};
+use crate::process::{Child, Exit};
+use botscreen_protocol::{Code, Error, settings::Settings};
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::{Receiver, Sender};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+const START_PATIENCE: Duration = Duration::from_secs(60);
+/// Debian's `chromium` is a script that adds flags of its own, so its binary is preferred.
+const DEBIAN_BINARY: &str = "/usr/lib/chromium/chromium";
+/// Chromium reads commands on descriptor 3 and answers on 4.
+const WITH_PIPE: &str = r#"exec "$@" 3<&0 4>&1 </dev/null >/dev/null"#;
+/// With less than this in `/dev/shm`, heavy pages crash.
+const SHARED_MEMORY_BYTES: u64 = 1 << 30;
+
+const FLAGS: &[&str] = &[
+    "--remote-debugging-pipe",
+    // Keeps it alive without a window, so a client can close the last tab and open another.
+    "--no-startup-window",
+    "--start-maximized",
+    "--no-first-run",
+    "--no-default-browser-check",
+    "--hide-crash-restore-bubble",
+    "--disable-search-engine-choice-screen",
+    // No warning bars about flags or API keys.
+    "--test-type",
+    // The pipe sets `navigator.webdriver`, and sites would then refuse the person's login too.
+    "--disable-blink-features=AutomationControlled",
+    // There is no keyring, and the key to the cookies must be the same in every pod.
+    "--password-store=basic",
+    "--enable-aggressive-domstorage-flushing",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-domain-reliability",
+    "--disable-sync",
+    "--disable-breakpad",
+    "--no-pings",
+    // A bot works in tabs that are not in front.
+    "--disable-background-timer-throttling",
+    "--disable-backgrounding-occluded-windows",
+    "--disable-renderer-backgrounding",
+    // One pixel of a page is one pixel of the screen, and a scroll is over at once.
+    "--force-device-scale-factor=1",
+    "--disable-smooth-scrolling",
+    "--disk-cache-size=268435456",
+    "--disable-features=Translate,MediaRouter,OptimizationHints,AutofillServerCommunication,\
+     NetworkTimeServiceQuerying,WebUIOmniboxPopup,WebUIOmniboxAimPopup",
+];
+
+/// A Chromium that has answered.
+pub struct Launched {
+    pub hub: Arc<Hub>,
+    pub child: Child,
+    pub lock: File,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Sandbox {
+    On,
+    Off,
+}
+
+pub async fn launch(context: &Context) -> Result<Launched, Error> {
+    let folder = context.paths.browser_profile();
+    let lock = profile::lock(&folder, LOCK_PATIENCE).await?;
+    let downloads = context.paths.downloads();
+    let page = start_page(&context.settings).to_owned();
+    tokio::task::spawn_blocking(move || profile::prepare(&folder, &downloads, &page))
+        .await
+        .map_err(Error::internal)?
+        .map_err(|error| {
+            let code = match error.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Code::NoSpace,
+                _ => Code::Internal,
+            };
+            Error::new(code, format!("cannot write the browser's profile: {error}"))
+        })?;
+    let mut sandbox = possible_sandbox(context).await;
+    let mut started = start(context, sandbox).await;
+    // A security module may let the probe through and still stop Chromium.
+    if sandbox == Sandbox::On
+        && (started.as_ref()).is_err_and(|error| error.message.contains("No usable sandbox"))
+    {
+        sandbox = Sandbox::Off;
+        started = start(context, sandbox).await;
+    }
+    let (hub, child) = started?;
+    tracing::info!(?sandbox, "the browser has started");
+    Ok(Launched { hub, child, lock })
+}
+
+pub fn start_page(settings: &Settings) -> &str {
+    let page = settings.browser.start_page.as_deref();
+    page.unwrap_or("about:blank")
+}
+
+/// Chromium's sandbox needs these namespaces, which the usual seccomp profile denies, and not root.
+async fn possible_sandbox(context: &Context) -> Sandbox {
+    if rustix::process::geteuid().is_root() {
+        return Sandbox::Off;
+    }
+    let mut probe = context.children.command("unshare");
+    probe.args(["--map-root-user", "--pid", "--net", "--fork", "true"]);
+    probe.stderr(Stdio::null());
+    match context.children.spawn(&mut probe) {
+        Ok(child) if child.exited().await != Exit::Code(0) => Sandbox::Off,
+        _ => Sandbox::On,
+    }
+}
+
+async fn start(context: &Context, sandbox: Sandbox) -> Result<(Arc<Hub>, Child), Error> {
+    let failed = |why| Error::new(Code::Unavailable, format!("Chromium did not start: {why}"));
+    let (hub, child, complaints) =
+        spawn(context, sandbox).map_err(|error| failed(error.to_string()))?;
+    let answer = timeout(START_PATIENCE, hub.connect(Owner::Screend, None)).await;
+    if let Ok(Ok(_)) = answer {
+        return Ok((hub, child));
+    }
+    hub.shut();
+    child.kill_group();
+    child.exited().await;
+    Err(failed(
+        match timeout(Duration::from_secs(2), complaints).await {
+            _ if answer.is_err() => format!("no answer in {} s", START_PATIENCE.as_secs()),
+            Ok(Ok(text)) if !text.is_empty() => text,
+            _ => "it exited without a word; is there enough memory?".into(),
+        },
+    ))
+}
+
+fn spawn(context: &Context, sandbox: Sandbox) -> io::Result<(Arc<Hub>, Child, JoinHandle<String>)> {
+    let (their_input, commands) = io::pipe()?;
+    let (answers, their_output) = io::pipe()?;
+    let (errors, their_errors) = io::pipe()?;
+    let commands = Sender::from_owned_fd(commands.into())?;
+    let answers = Receiver::from_owned_fd(answers.into())?;
+    let errors = Receiver::from_owned_fd(errors.into())?;
+    let program = Some(DEBIAN_BINARY).filter(|path| Path::new(path).exists());
+    let mut command = context.children.command("sh");
+    command
+        .args(["-c", WITH_PIPE, "sh", program.unwrap_or("chromium")])
+        .args(flags(context, sandbox))
+        .env("CHROME_DESKTOP", "chromium.desktop")
+        .stdin(their_input)
+        .stdout(their_output)
+        .stderr(their_errors);
+    let child = context.children.spawn(&mut command)?;
+    let complaints = tokio::spawn(first_complaint(errors));
+    Ok((Hub::start(commands, answers), child, complaints))
+}
+
+fn flags(context: &Context, sandbox: Sandbox) -> Vec<String> {
+    let mut flags: Vec<String> = FLAGS.iter().map(|&flag| flag.into()).collect();
+    let profile = context.paths.browser_profile();
+    flags.push(format!("--user-data-dir={}", profile.display()));
+    if sandbox == Sandbox::Off {
+        flags.push("--no-sandbox".into());
+    }
+    let shared = rustix::fs::statvfs("/dev/shm").map_or(0, |fs| fs.f_blocks * fs.f_frsize);
+    if shared < SHARED_MEMORY_BYTES {
+        flags.push("--disable-dev-shm-usage".into());
+    }
+    let browser = &context.settings.browser;
+    if let Some(proxy) = &browser.proxy {
+        flags.push(format!("--proxy-server={proxy}"));
+        let bypass = browser.proxy_bypass.join(";");
+        flags.push(format!("--proxy-bypass-list={bypass}"));
+    }
+    flags
+}
+
+/// The line that best explains a failed start. The rest is read and dropped, never logged: once
+/// pages are open it holds their addresses.
+async fn first_complaint(mut errors: Receiver) -> String {
+    let mut start = Vec::new();
+    drop((&mut errors).take(8192).read_to_end(&mut start).await);
+    tokio::spawn(async move { tokio::io::copy(&mut errors, &mut tokio::io::sink()).await });
+    let text = String::from_utf8_lossy(&start);
+    let grave = |line: &&str| line.contains("FATAL") || line.contains("No usable sandbox");
+    let line = text.lines().find(grave).or(text.lines().last());
+    line.unwrap_or_default().chars().take(300).collect()
+}

@@ -1,0 +1,141 @@
+//! Makes the profile ready for a launch, whatever state the last Chromium left it in.
+
+use botscreen_protocol::{Code, Error};
+use serde_json::{Value, json};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+use tokio::time::{Instant, sleep};
+
+/// Takes the profile for this process, until the file is dropped. After a forced delete the earlier
+/// pod still runs for some seconds, so this waits for it.
+pub async fn lock(profile: &Path, patience: Duration) -> Result<File, Error> {
+    let failed = |error| Error::internal(format!("cannot lock the browser's profile: {error}"));
+    fs::create_dir_all(profile).map_err(failed)?;
+    let file = File::create(profile.join("botscreen.lock")).map_err(failed)?;
+    let deadline = Instant::now() + patience;
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::Error(error)) => return Err(failed(error)),
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                sleep(Duration::from_millis(100)).await;
+            }
+            Err(TryLockError::WouldBlock) => {
+                let message = "another pod's browser still holds this profile; \
+                               is its volume shared with another screen?";
+                return Err(Error::new(Code::Unavailable, message));
+            }
+        }
+    }
+}
+
+/// Call with the lock held.
+pub fn prepare(profile: &Path, downloads: &Path, start_page: &str) -> io::Result<()> {
+    // They name the earlier pod's host, and Chromium would not dare to start.
+    for name in ["SingletonLock", "SingletonSocket", "SingletonCookie"] {
+        absent(fs::remove_file(profile.join(name)))?;
+    }
+    // Restored tabs load only when shown, and Playwright waits for every tab when it connects.
+    let default = profile.join("Default");
+    for name in ["Sessions", "Sessions_Encrypted"] {
+        absent(fs::remove_dir_all(default.join(name)))?;
+    }
+    fs::create_dir_all(&default)?;
+    // A full workspace is no reason to go without a browser.
+    drop(fs::create_dir_all(downloads));
+    let preferences = json!({
+        // "Continue where you left off" is what keeps session cookies.
+        "session": {"restore_on_startup": 1},
+        "profile": {"exit_type": "Normal", "password_manager_leak_detection": false},
+        "credentials_enable_service": false,
+        "autofill": {"credit_card_enabled": false, "profile_enabled": false},
+        "translate": {"enabled": false},
+        "search": {"suggest_enabled": false},
+        "browser": {"check_default_browser": false, "custom_chrome_frame": true},
+        "homepage": start_page,
+        "homepage_is_newtabpage": false,
+        "download": {"default_directory": downloads, "prompt_for_download": false},
+        "savefile": {"default_directory": downloads},
+    });
+    update(&default.join("Preferences"), preferences)?;
+    // A discarded tab would lose its form, and its CDP target.
+    let state = json!({"performance_tuning": {"high_efficiency_mode": {"state": 0}}});
+    update(&profile.join("Local State"), state)
+}
+
+fn absent(removal: io::Result<()>) -> io::Result<()> {
+    match removal {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}
+
+/// Changes these settings and keeps the rest. Chromium too starts afresh from a file it cannot read.
+fn update(path: &Path, wanted: Value) -> io::Result<()> {
+    let before: Value = match fs::read(path) {
+        Ok(bytes) => serde_json::from_slice(&bytes).unwrap_or_default(),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Value::Null,
+        Err(error) => return Err(error),
+    };
+    let mut settings = before.clone();
+    merge(&mut settings, wanted);
+    if settings == before {
+        return Ok(());
+    }
+    let draft = path.with_extension("draft");
+    let mut file = File::create(&draft)?;
+    file.write_all(settings.to_string().as_bytes())?;
+    file.sync_data()?;
+    fs::rename(draft, path)
+}
+
+fn merge(into: &mut Value, wanted: Value) {
+    match (into, wanted) {
+        (Value::Object(into), Value::Object(wanted)) => {
+            for (key, value) in wanted {
+                merge(into.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (into, wanted) => *into = wanted,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crashed_profile_is_cleaned_and_keeps_the_persons_settings() {
+        let folder = tempfile::tempdir().unwrap();
+        let profile = folder.path();
+        let preferences = profile.join("Default/Preferences");
+        fs::create_dir(profile.join("Default")).unwrap();
+        fs::write(
+            &preferences,
+            r#"{"profile":{"exit_type":"Crashed","name":"Ada"}}"#,
+        )
+        .unwrap();
+        fs::write(profile.join("Local State"), "{cut").unwrap();
+        std::os::unix::fs::symlink("old-pod-17", profile.join("SingletonLock")).unwrap();
+
+        prepare(profile, &profile.join("Downloads"), "about:blank").unwrap();
+
+        let after: Value = serde_json::from_slice(&fs::read(preferences).unwrap()).unwrap();
+        assert_eq!(after["profile"]["exit_type"], "Normal");
+        assert_eq!(after["profile"]["name"], "Ada");
+        assert!(!profile.join("SingletonLock").is_symlink());
+    }
+
+    #[tokio::test]
+    async fn a_held_profile_is_refused_after_the_wait_and_taken_once_free() {
+        let folder = tempfile::tempdir().unwrap();
+        let first = lock(folder.path(), Duration::ZERO).await.unwrap();
+        let error = lock(folder.path(), Duration::ZERO).await.unwrap_err();
+        assert!(error.message.contains("still holds this profile"));
+        let second = lock(folder.path(), Duration::from_secs(60));
+        let (second, ()) = tokio::join!(second, async { drop(first) });
+        second.unwrap();
+    }
+}

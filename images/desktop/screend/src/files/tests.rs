@@ -1,0 +1,173 @@
+use super::workspace::{self, Opened, Workspace};
+use botscreen_protocol::{Code, Error, desktop::FileKind, limits};
+use bytes::Bytes;
+use rustix::fs::{CWD, FileType, Mode, RenameFlags};
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
+
+/// A workspace, with `profile/cookies` beside it.
+struct Volumes {
+    folder: TempDir,
+    root: PathBuf,
+    workspace: Workspace,
+}
+
+impl Volumes {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().join("workspace");
+        fs::create_dir(&root).unwrap();
+        fs::create_dir(folder.path().join("profile")).unwrap();
+        fs::write(folder.path().join("profile/cookies"), "secret").unwrap();
+        let workspace = Workspace::new(&root);
+        Self {
+            folder,
+            root,
+            workspace,
+        }
+    }
+
+    fn get(&self, path: &str) -> Result<String, Error> {
+        Ok(match self.workspace.open(Path::new(path))? {
+            Opened::File(file, _) => std::io::read_to_string(file).unwrap(),
+            Opened::Folder(folder) => {
+                let entries = workspace::list(&folder, Path::new(path))?.entries;
+                let names: Vec<_> = entries.into_iter().map(|entry| entry.name).collect();
+                names.join(" ")
+            }
+        })
+    }
+
+    /// The limit is 10 bytes.
+    async fn put(&self, path: &str, chunks: &[Result<&'static str, &str>]) -> Result<(), Error> {
+        let upload = self.workspace.upload(Path::new(path), 0)?;
+        let chunks = chunks.iter().map(|chunk| chunk.map(Bytes::from));
+        upload.receive(futures::stream::iter(chunks), 10).await?;
+        upload.finish().map(drop)
+    }
+}
+
+#[track_caller]
+fn refused<T>(result: Result<T, Error>, code: Code, message: &str) {
+    let error = result.err().expect("a refusal");
+    assert_eq!(error.code, code, "{error}");
+    assert!(error.message.contains(message), "{error}");
+}
+
+#[tokio::test]
+async fn an_upload_makes_its_folders_and_keeps_the_mode_of_what_it_replaces() {
+    let volumes = Volumes::new();
+    volumes.put("a/b/run", &[Ok("one")]).await.unwrap();
+    let file = volumes.root.join("a/b/run");
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o750)).unwrap();
+    volumes.put("a/b/run", &[Ok("tw"), Ok("o")]).await.unwrap();
+    assert_eq!(volumes.get("a/b/run").unwrap(), "two");
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o750);
+}
+
+#[tokio::test]
+async fn a_failed_upload_leaves_the_old_file_and_nothing_else() {
+    let volumes = Volumes::new();
+    volumes.put("a", &[Ok("old")]).await.unwrap();
+    let long = volumes.put("a", &[Ok("123456"), Ok("78901")]).await;
+    refused(long, Code::TooLarge, "more than 10 bytes");
+    let cut = volumes.put("a", &[Ok("new"), Err("reset")]).await;
+    refused(cut, Code::InvalidRequest, "broke off: reset");
+    let vast = volumes.workspace.upload(Path::new("a"), u64::MAX);
+    refused(vast, Code::NoSpace, "the workspace is full");
+    assert_eq!(volumes.get("a").unwrap(), "old");
+    assert_eq!(volumes.get("").unwrap(), "a");
+}
+
+#[tokio::test]
+async fn no_path_or_link_leads_out_of_the_workspace() {
+    let volumes = Volumes::new();
+    let profile = volumes.folder.path().join("profile");
+    symlink(&profile, volumes.root.join("absolute")).unwrap();
+    symlink("../profile", volumes.root.join("relative")).unwrap();
+    symlink(volumes.root.join("../profile"), volumes.root.join("detour")).unwrap();
+    for way in ["..//profile", "absolute", "relative", "detour"] {
+        let path = format!("{way}/cookies");
+        let leaves = "leaves the workspace";
+        refused(volumes.get(&path), Code::Forbidden, leaves);
+        refused(volumes.put(&path, &[]).await, Code::Forbidden, leaves);
+        let removal = volumes.workspace.remove(Path::new(&path));
+        refused(removal, Code::Forbidden, leaves);
+    }
+    volumes.workspace.remove(Path::new("absolute")).unwrap();
+    assert_eq!(fs::read(profile.join("cookies")).unwrap(), b"secret");
+}
+
+#[tokio::test]
+async fn links_that_stay_inside_are_followed() {
+    let volumes = Volumes::new();
+    volumes.put("a/b/file", &[Ok("text")]).await.unwrap();
+    symlink("../a/b", volumes.root.join("a/relative")).unwrap();
+    symlink(volumes.root.join("a"), volumes.root.join("a/b/absolute")).unwrap();
+    assert_eq!(volumes.get("a/relative/absolute/b/file").unwrap(), "text");
+    symlink("loop", volumes.root.join("loop")).unwrap();
+    refused(volumes.get("loop"), Code::InvalidRequest, "too many links");
+}
+
+#[test]
+fn a_folder_that_is_swapped_for_a_link_meanwhile_gives_nothing_away() {
+    let volumes = Volumes::new();
+    let (folder, link) = (volumes.root.join("folder"), volumes.root.join("link"));
+    fs::create_dir(&folder).unwrap();
+    fs::write(folder.join("cookies"), "harmless").unwrap();
+    symlink("../profile", &link).unwrap();
+    let swapper = std::thread::spawn(move || {
+        for _ in 0..20_000 {
+            rustix::fs::renameat_with(CWD, &folder, CWD, &link, RenameFlags::EXCHANGE).unwrap();
+        }
+    });
+    while !swapper.is_finished() {
+        assert_ne!(volumes.get("folder/cookies").as_deref(), Ok("secret"));
+    }
+    swapper.join().unwrap();
+}
+
+#[tokio::test]
+async fn odd_names_and_kinds_are_refused_with_the_cause() {
+    let volumes = Volumes::new();
+    volumes.put("folder/file", &[]).await.unwrap();
+    let fifo = volumes.root.join("fifo");
+    rustix::fs::mknodat(CWD, fifo, FileType::Fifo, Mode::from(0o600), 0).unwrap();
+    let invalid = Code::InvalidRequest;
+    refused(volumes.get("fifo"), invalid, "neither a plain file");
+    refused(volumes.get("none"), Code::NotFound, "not in the workspace");
+    for (path, message) in [
+        ("fifo", "neither a plain file"),
+        ("fifo/x", "a file where a folder must be"),
+        ("", "is a folder"),
+        ("folder", "is a folder"),
+        ("new/", "is a folder"),
+        ("a\0b", "not a valid file name"),
+        (&"x".repeat(256), "more than 255 bytes"),
+        (&"x/x".repeat(100), "folders deep"),
+    ] {
+        refused(volumes.put(path, &[]).await, invalid, message);
+    }
+    let remove = |path| volumes.workspace.remove(Path::new(path));
+    refused(remove("folder"), invalid, "not empty");
+    refused(remove(""), invalid, "name the file");
+    remove("folder/file").unwrap();
+    remove("folder").unwrap();
+}
+
+#[test]
+fn a_long_listing_is_cut_and_says_so() {
+    let volumes = Volumes::new();
+    for number in 0..=limits::DIRECTORY_ENTRIES {
+        symlink("x", volumes.root.join(number.to_string())).unwrap();
+    }
+    let Ok(Opened::Folder(folder)) = volumes.workspace.open(Path::new("")) else {
+        panic!("the workspace is a folder");
+    };
+    let listing = workspace::list(&folder, Path::new("")).unwrap();
+    assert!(listing.truncated);
+    assert_eq!(listing.entries.len(), limits::DIRECTORY_ENTRIES);
+    assert_eq!(listing.entries[0].kind, FileKind::Link);
+}

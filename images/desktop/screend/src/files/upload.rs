@@ -1,0 +1,128 @@
+//! A file on its way in. Until it is whole, the file that it replaces stays as it was.
+
+use super::LONGEST_STALL;
+use super::workspace::{self, Place, explain};
+use botscreen_protocol::desktop::{FileEntry, FileKind};
+use botscreen_protocol::{Code, Error};
+use bytes::Bytes;
+use futures::{Stream, StreamExt};
+use rustix::fs::{self, AtFlags, Mode, OFlags};
+use rustix::io::Errno;
+use std::fmt::Display;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use tokio::io::{AsyncWriteExt, BufWriter};
+use tokio::time::timeout;
+
+static UPLOADS: AtomicU64 = AtomicU64::new(0);
+
+pub struct Upload {
+    place: Place,
+    path: PathBuf,
+    file: File,
+    draft: String,
+    /// Whether the file has no name until it is whole, and so leaves nothing if screend is killed.
+    nameless: bool,
+}
+
+impl Upload {
+    pub fn begin(place: Place, path: &Path, length: u64) -> Result<Self, Error> {
+        let failed = |errno| explain(errno, path);
+        let folder = &place.folder;
+        let replaced = match fs::statat(folder, &place.name, AtFlags::SYMLINK_NOFOLLOW) {
+            Err(Errno::NOENT) => None,
+            other => Some(other.map_err(failed)?),
+        };
+        match replaced.as_ref().map(workspace::kind) {
+            None | Some(FileKind::File) => {}
+            Some(FileKind::Directory) => return Err(failed(Errno::ISDIR)),
+            Some(_) => return Err(workspace::not_plain(path)),
+        }
+        // Some network volumes report no size at all.
+        if fs::fstatvfs(folder)
+            .is_ok_and(|it| it.f_blocks > 0 && it.f_bavail * it.f_frsize < length)
+        {
+            return Err(failed(Errno::NOSPC));
+        }
+        let now = jiff::Timestamp::now().as_millisecond();
+        let draft = format!(".upload-{now}-{}", UPLOADS.fetch_add(1, Relaxed));
+        let create = |name: &str, how| {
+            fs::openat(
+                folder,
+                name,
+                how | OFlags::WRONLY | OFlags::CLOEXEC,
+                Mode::from(0o666),
+            )
+        };
+        let hidden = create(".", OFlags::TMPFILE);
+        let nameless = hidden.is_ok();
+        let file = hidden.or_else(|_| create(&draft, OFlags::CREATE | OFlags::EXCL));
+        let file = File::from(file.map_err(failed)?);
+        if let Some(replaced) = replaced {
+            // A script stays executable, where the volume keeps modes.
+            let _ = fs::fchmod(&file, Mode::from(replaced.st_mode & 0o777));
+        }
+        Ok(Self {
+            place,
+            path: path.into(),
+            file,
+            draft,
+            nameless,
+        })
+    }
+
+    /// Writes all the chunks through to the disk, unless they add up to more than `most` bytes.
+    pub async fn receive<E: Display>(
+        &self,
+        mut chunks: impl Stream<Item = Result<Bytes, E>> + Unpin,
+        most: u64,
+    ) -> Result<(), Error> {
+        let failed = |error: io::Error| {
+            explain(
+                Errno::from_io_error(&error).unwrap_or(Errno::IO),
+                &self.path,
+            )
+        };
+        let stalled = |_| Error::new(Code::Timeout, "the upload stood still and was given up");
+        let file = tokio::fs::File::from_std(self.file.try_clone().map_err(failed)?);
+        let mut file = BufWriter::with_capacity(super::CHUNK_BYTES, file);
+        let mut size = 0;
+        while let Some(chunk) = timeout(LONGEST_STALL, chunks.next())
+            .await
+            .map_err(stalled)?
+        {
+            let chunk =
+                chunk.map_err(|why| Error::invalid(format!("the upload broke off: {why}")))?;
+            size += chunk.len() as u64;
+            if size > most {
+                let message = format!("the file has more than {most} bytes, which is the limit");
+                return Err(Error::new(Code::TooLarge, message));
+            }
+            file.write_all(&chunk).await.map_err(failed)?;
+        }
+        file.flush().await.map_err(failed)?;
+        file.get_ref().sync_data().await.map_err(failed)
+    }
+
+    pub fn finish(self) -> Result<FileEntry, Error> {
+        let failed = |errno| explain(errno, &self.path);
+        let Place { folder, name } = &self.place;
+        if self.nameless {
+            let open = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+            let follow = AtFlags::SYMLINK_FOLLOW;
+            fs::linkat(fs::CWD, open, folder, &self.draft, follow).map_err(failed)?;
+        }
+        fs::renameat(folder, &self.draft, folder, name).map_err(failed)?;
+        let stat = fs::fstat(&self.file).map_err(failed)?;
+        Ok(workspace::entry(&name.to_string_lossy(), &stat))
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        let _ = fs::unlinkat(&self.place.folder, &self.draft, AtFlags::empty());
+    }
+}
