@@ -1,0 +1,209 @@
+// Who may call what: every route against every kind of caller, and the links that make people of strangers.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Caller, createScreen, eventually, gatewayUrl, testNamespace, webhookPosts } from "../lib/index.js";
+
+const ns = await testNamespace("access");
+const elsewhere = await testNamespace("access-other");
+const [screen, neighbour] = await Promise.all([createScreen(ns, "a"), createScreen(ns, "b")]);
+await createScreen(elsewhere, "a");
+const bot = await screen.bot();
+const ada = await screen.person("ada");
+await ada.post("/start");
+
+const gateway = new Caller(`${gatewayUrl}/v1`);
+const ticketOf = (link) => new URLSearchParams(new URL(link.url).hash.slice(1)).get("ticket");
+
+/** Opens a link as a browser would, and gives the caller that its cookie makes. */
+async function follow(link, cookie = "") {
+  const response = await gateway.fetch("POST", "/session", { ticket: ticketOf(link) }, { origin: gatewayUrl, cookie });
+  assert.equal(response.status, 204, await response.text());
+  const [line] = response.headers.getSetCookie();
+  assert.match(line, /; HttpOnly; SameSite=Strict/);
+  return new Caller(screen.url, undefined, { cookie: line.split(";")[0], origin: gatewayUrl });
+}
+
+/** A ServiceAccount, bound to one of the chart's ClusterRoles if `role` is given. */
+async function account(name, role) {
+  await ns.kubectl(["create", "serviceaccount", name]);
+  if (role) {
+    await ns.kubectl(["create", "rolebinding", name, `--clusterrole=${role}`, `--serviceaccount=${ns.name}:${name}`]);
+  }
+  return new Caller(screen.url, await ns.token(name));
+}
+
+const listed = async (caller) =>
+  (await new Caller(`${gatewayUrl}/v1`, undefined, caller.headers).get("/screens")).screens.map(
+    (each) => `${each.namespace}/${each.name}:${each.you.access}`,
+  );
+
+test("every route answers each kind of caller as the table says", async () => {
+  // The rights that a caller has, or the status with which it is turned away everywhere.
+  const callers = {
+    "no token": [new Caller(screen.url), 401],
+    "a made-up token": [new Caller(screen.url, "bsb_nonsense"), 401],
+    "another screen's bot": [new Caller(screen.url, (await neighbour.secret()).BOTSCREEN_TOKEN), 401],
+    "the CDP token": [new Caller(screen.url, (await screen.cdpUrl()).split("/").pop()), 401],
+    "a token for the API server": [
+      new Caller(screen.url, await ns.kubectl(["create", "token", "botscreen-console"])),
+      401,
+    ],
+    "a forged cookie": [new Caller(screen.url, undefined, { cookie: "botscreen_0=e30.AAAA", origin: gatewayUrl }), 401],
+    "an account with no role": [await account("nobody"), 403],
+    "another namespace's console": [new Caller(screen.url, await elsewhere.token("botscreen-console")), 403],
+    "a link to another screen": [await follow(await (await neighbour.person()).post("/links")), 403],
+    "the bot": [bot, ["use"]],
+    "botscreens/use": [await account("user", "botscreen-use"), ["use"]],
+    "botscreens/view": [await account("viewer", "botscreen-view"), ["view"]],
+    "botscreens/control": [await account("controller", "botscreen-control"), ["view", "control"]],
+    "the console account": [ada, ["view", "control"]],
+    "a view link": [await follow(await ada.post("/links", { access: "view" })), ["view"]],
+    "a control link": [await follow(await ada.post("/links")), ["view", "control"]],
+  };
+  // The rights that open a route. Those that would disturb the screen are called with something harmlessly wrong.
+  const routes = [
+    ["GET /status", ["use", "view"]],
+    ["GET /events", ["use", "view"]],
+    ["GET /screenshot?scale=0.1", ["use", "view"]],
+    ["POST /start", ["use", "control"]],
+    ["GET /files/", ["use", "control"]],
+    ["PUT /files/a.txt", ["use", "control"], "text"],
+    ["DELETE /files/missing", ["use", "control"]],
+    ["GET /clipboard", ["use", "control"]],
+    ["PUT /clipboard", ["use", "control"], { text: "x" }],
+    ["POST /mcp", ["use"], {}],
+    ["POST /actions", ["use"], { action: "cursor_position" }],
+    ["GET /windows", ["use"]],
+    ["POST /windows/1/focus", ["use"]],
+    ["GET /tabs", ["use"]],
+    ["POST /tabs", ["use"], { url: "gopher://x" }],
+    ["POST /tabs/none/focus", ["use"]],
+    ["GET /page?tab=none", ["use"]],
+    ["GET /cdp/json/list", ["use"]],
+    ["GET /cdp", ["use"]],
+    ["POST /help", ["use"], { reason: "" }],
+    ["GET /handback?timeout=0", ["use"]],
+    ["GET /preview", ["view"]],
+    ["GET /rfb", ["view"]],
+    ["POST /links", ["view"]],
+    ["POST /links", ["control"], { access: "control" }],
+    ["POST /lease?force=true", ["control"]],
+    ["DELETE /lease?force=true", ["control"]],
+    ["POST /stop?force=true", ["control"]],
+    ["POST /stop", ["use", "control"]],
+  ];
+  const wrong = [];
+  for (const [route, opens, body] of routes) {
+    for (const [who, [caller, rights]] of Object.entries(callers)) {
+      const [method, path] = route.split(" ");
+      const response = await caller.fetch(method, path, body);
+      await response.arrayBuffer();
+      const expected = Array.isArray(rights)
+        ? opens.some((right) => rights.includes(right))
+          ? "let in"
+          : 403
+        : rights;
+      const got = [401, 403].includes(response.status) || response.status >= 500 ? response.status : "let in";
+      if (got !== expected) wrong.push(`${route} for ${who}: ${got}, not ${expected}`);
+    }
+  }
+  assert.deepEqual(wrong, []);
+});
+
+test("the CDP token opens this screen's CDP and no other's", async () => {
+  const url = await screen.cdpUrl();
+  assert.match((await new Caller(url).get("/json/version")).Browser, /^Chrome\//);
+  await assert.rejects(new Caller(url.replace("/a/cdp", "/b/cdp")).get("/json/version"), { status: 401 });
+  await assert.rejects(new Caller(`${screen.url}/cdp/t/${bot.token}`).get("/json/version"), { status: 401 });
+});
+
+test("a screen's existence is told only to those with a right to it", async () => {
+  const missing = `${gatewayUrl}/v1/screens/${ns.name}/missing`;
+  await assert.rejects(new Caller(missing, ada.token).get("/status"), {
+    status: 404,
+    message: /no BotScreen "missing"/,
+  });
+  await assert.rejects(new Caller(missing, bot.token).get("/status"), { status: 401 });
+  await assert.rejects(new Caller(missing, await ns.token("nobody")).get("/status"), { status: 403 });
+});
+
+test("a link opens once, however many try it at the same moment", async () => {
+  const ticket = ticketOf(await ada.post("/links"));
+  const answers = await Promise.all(Array.from({ length: 8 }, () => gateway.fetch("POST", "/session", { ticket })));
+  assert.deepEqual(answers.map((answer) => answer.status).sort(), [204, 401, 401, 401, 401, 401, 401, 401]);
+  await assert.rejects(gateway.post("/session", { ticket }), { code: "unauthenticated", message: /already used/ });
+});
+
+test("a link expires, and its lifetime is bounded", async () => {
+  const link = await ada.post("/links", { ttlSeconds: 1 });
+  await eventually("the link's time to pass", () => Date.now() > Date.parse(link.expires));
+  await assert.rejects(gateway.post("/session", { ticket: ticketOf(link) }), { status: 401, message: /expired/ });
+  await assert.rejects(ada.post("/links", { ttlSeconds: 86_401 }), { status: 400, message: /from 1 to 86400/ });
+});
+
+test("a guest sees one screen, and a personal link all of its maker's", async () => {
+  const guest = await follow(await ada.post("/links", { access: "view", name: "Bo\n" }));
+  assert.deepEqual(await listed(guest), [`${ns.name}/a:view`]);
+  assert.equal((await guest.get("/status")).you.name, "Bo");
+  assert.equal((await guest.post("/links", { personal: true })).access, "view");
+
+  const own = await follow(await ada.post("/links", { personal: true }));
+  assert.deepEqual(await listed(own), [`${ns.name}/a:control`, `${ns.name}/b:control`]);
+  assert.deepEqual((await own.get("/status")).you, (await ada.get("/status")).you);
+  await assert.rejects(listed(bot), { status: 403 });
+});
+
+test("a role for one screen lists that screen, and taking it away closes an open stream", async () => {
+  const narrow = await account("narrow");
+  const rule = {
+    apiGroups: ["botscreen.dev"],
+    resources: ["botscreens/view"],
+    resourceNames: ["a"],
+    verbs: ["create"],
+  };
+  await ns.apply({
+    apiVersion: "rbac.authorization.k8s.io/v1",
+    kind: "Role",
+    metadata: { name: "narrow" },
+    rules: [rule],
+  });
+  await ns.kubectl(["create", "rolebinding", "narrow", "--role=narrow", `--serviceaccount=${ns.name}:narrow`]);
+  await eventually("the role", async () => assert.deepEqual(await listed(narrow), [`${ns.name}/a:view`]));
+
+  const stream = await narrow.fetch("GET", "/events", undefined, { accept: "text/event-stream" });
+  await ns.kubectl(["delete", "rolebinding", "narrow"]);
+  assert.match(await stream.text(), /^event: status$/m);
+  await assert.rejects(narrow.get("/status"), { status: 403 });
+});
+
+test("another site cannot use the cookie", async () => {
+  const { cookie } = (await follow(await ada.post("/links"))).headers;
+  const from = (origin) => new Caller(screen.url, undefined, { cookie, ...(origin && { origin }) });
+  const refusal = { status: 403, message: /Origin/ };
+  await assert.rejects(from("http://localhost:1").post("/lease"), refusal);
+  await assert.rejects(from("http://localhost:1").socket("/rfb"), refusal);
+  await assert.rejects(from().post("/lease"), refusal);
+  assert.equal((await from().get("/status")).lease.holder, "agent");
+});
+
+test("the webhook's link leads to the gateway whatever host the bot names, and the bot never sees it", async () => {
+  const answer = await bot.fetch(
+    "POST",
+    "/help",
+    { reason: "<!channel> log in" },
+    { "x-forwarded-host": "bot.example" },
+  );
+  assert.doesNotMatch(await answer.text(), /ticket/);
+  const [post] = await eventually("the post", async () => {
+    const posts = await webhookPosts(ns);
+    return posts.length > 0 && posts;
+  });
+  assert.ok(post.url.startsWith(`${gatewayUrl}/#screen=${ns.name}/a&ticket=`), post.url);
+  assert.ok(post.text.includes(post.url) && post.text.includes("&lt;!channel&gt; log in"), post.text);
+
+  const helper = await follow(post);
+  assert.deepEqual(await listed(helper), [`${ns.name}/a:control`]);
+  await helper.post("/lease");
+  const again = await follow(await ada.post("/links"), helper.headers.cookie);
+  assert.equal((await again.get("/status")).you.holdsLease, true, "a second link in one browser is the same person");
+});
