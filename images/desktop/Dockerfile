@@ -29,4 +29,15 @@ RUN printf '%s\n' force-unsafe-io 'path-exclude=/usr/share/man/*' 'path-exclude=
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
  && localedef -i en_US -f UTF-8 en_US.UTF-8
 
+# Image layers keep whole seconds, and fontconfig rebuilds a cache whose folder's time has changed.
+RUN find /usr/share/fonts /usr/local/share/fonts -type d -exec touch --date=@1700000000 {} + \
+ && fc-cache --really-force --system-only \
+ && groupadd --gid 1000 bot \
+ && useradd --uid 1000 --gid 1000 --no-create-home --home-dir /profile/home --shell /bin/bash bot \
+ && install --directory --owner=bot --group=bot /profile /workspace
+
+# screend carries Xfce's settings (images/desktop/settings) and writes them at each start.
+COPY --from=binaries /out/screend /usr/local/bin/screend
+USER 1000:1000
+EXPOSE 7443
 ENTRYPOINT ["screend"]

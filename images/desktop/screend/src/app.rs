@@ -1,8 +1,10 @@
 //! The parts of one screen, shared by every route and task.
 
 use crate::{
+    actions,
     browser::{self, Browser},
     control::Control,
+    display::Desktop,
     paths::Paths,
     process::Children,
     timeline::Timeline,
@@ -17,6 +19,10 @@ pub struct App {
     pub control: Control,
     pub timeline: Timeline,
     pub browser: Browser,
+    pub desktop: Desktop,
+    pub batches: actions::Queue,
+    /// Held for the length of a take-over, a hand-back or a stop.
+    pub handover: tokio::sync::Mutex<()>,
 }
 
 impl App {
@@ -35,6 +41,13 @@ impl App {
             children,
             control,
             browser,
+            desktop: Desktop::default(),
+            batches: actions::Queue::default(),
+            handover: tokio::sync::Mutex::default(),
         })
+    }
+
+    pub fn screen_size(&self) -> (u32, u32) {
+        (self.settings.width, self.settings.height)
     }
 }

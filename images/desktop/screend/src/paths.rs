@@ -63,6 +63,11 @@ impl Paths {
         self.runtime.join("bin")
     }
 
+    /// Xfce's settings, as far as the home folder has none.
+    pub fn default_config(&self) -> PathBuf {
+        self.runtime.join("config")
+    }
+
     /// Launchers and pictures.
     pub fn shared_data(&self) -> PathBuf {
         self.runtime.join("share")

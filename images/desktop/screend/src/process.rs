@@ -90,10 +90,6 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn pid(&self) -> Pid {
-        self.pid
-    }
-
     pub fn exit(&self) -> Option<Exit> {
         *self.exit.borrow()
     }

@@ -52,8 +52,7 @@ async fn in_browser<T, Work: Future<Output = Result<T, Error>>>(
 
 /// The desktop's windows, front first.
 async fn windows(app: &App) -> Result<Vec<Window>, Error> {
-    let _ = app;
-    Ok(vec![])
+    app.desktop.run(|job| job.windows()).await
 }
 
 async fn version(State(app): State<Arc<App>>, who: Who) -> ApiResult<Json<Value>> {

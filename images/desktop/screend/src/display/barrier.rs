@@ -1,0 +1,94 @@
+//! Waits until input has been handled, by asking those who handle it instead of sleeping.
+//!
+//! X delivers each client's events in order. So a client that answers a question sent after some
+//! input has read that input.
+
+use super::{Job, Outcome};
+use std::time::{Duration, Instant};
+use x11rb::protocol::{
+    Event,
+    xproto::{ClientMessageEvent, ConfigureWindowAux, ConnectionExt, EventMask},
+    xtest::ConnectionExt as _,
+};
+
+/// For a program that is busy. One that hangs costs this much at each barrier.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// For a program that takes no pings.
+const GUESS: Duration = Duration::from_millis(30);
+
+#[derive(Default)]
+pub struct Backlog {
+    /// A button was pressed that the window manager may not have seen yet.
+    clicked: bool,
+    /// The latest input that no settled picture has shown yet.
+    pub unseen_input: Option<Instant>,
+    questions: u32,
+}
+
+impl Job {
+    /// Sends one input event. Only a release is sent for work that was cancelled.
+    pub(super) fn inject(&self, kind: u8, detail: u8, (x, y): (i16, i16)) -> Outcome<()> {
+        use x11rb::protocol::xproto::{
+            BUTTON_PRESS_EVENT, BUTTON_RELEASE_EVENT, KEY_RELEASE_EVENT,
+        };
+        if kind != KEY_RELEASE_EVENT && kind != BUTTON_RELEASE_EVENT {
+            self.check()?;
+        }
+        self.x
+            .xtest_fake_input(kind, detail, 0, self.root, x, y, 0)?;
+        let mut backlog = self.backlog.lock().unwrap();
+        backlog.clicked |= kind == BUTTON_PRESS_EVENT;
+        backlog.unseen_input = Some(Instant::now());
+        Ok(())
+    }
+
+    fn next_question(&self) -> u32 {
+        let mut backlog = self.backlog.lock().unwrap();
+        backlog.questions = backlog.questions % 10_000 + 1;
+        backlog.questions
+    }
+
+    /// The window manager holds a click back until it has moved the focus. Keys are not held back,
+    /// so without this they could reach the window that had the focus before.
+    pub(super) fn await_clicks(&self) -> Outcome<()> {
+        if !std::mem::take(&mut self.backlog.lock().unwrap().clicked) {
+            return Ok(());
+        }
+        let events = self.listen();
+        // Moving a top-level window, even a hidden one, goes through the window manager.
+        let x = self.next_question() as i32;
+        (self.x).configure_window(self.window, &ConfigureWindowAux::new().x(x))?;
+        self.wait_for(&events, PATIENCE, |event| match event {
+            Event::ConfigureNotify(moved) if moved.window == self.window => Some(()),
+            _ => None,
+        })?;
+        Ok(())
+    }
+
+    /// Waits until the program that has the focus has read all input so far.
+    pub(super) fn await_program(&self) -> Outcome<()> {
+        self.await_clicks()?;
+        let (protocols, ping) = (self.atoms.WM_PROTOCOLS, self.atoms._NET_WM_PING);
+        let active = self.active_window();
+        let Some(window) = active.filter(|w| self.numbers(*w, protocols).contains(&ping)) else {
+            return self.pause(GUESS);
+        };
+        let events = self.listen();
+        let question = self.next_question();
+        let message =
+            ClientMessageEvent::new(32, window, protocols, [ping, question, window, 0, 0]);
+        (self.x).send_event(false, window, EventMask::NO_EVENT, message)?;
+        let end = Instant::now() + PATIENCE;
+        // The input may have closed the window, which then never answers.
+        while Instant::now() < end && self.active_window() == Some(window) {
+            let answer = self.wait_for(&events, GUESS, |event| match event {
+                Event::ClientMessage(m) if m.data.as_data32()[..2] == [ping, question] => Some(()),
+                _ => None,
+            })?;
+            if answer.is_some() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,212 @@
+//! Keeps a copy of the screen, and fetches only what X reports as damaged.
+//!
+//! Damage is asked for at each capture and never pushed, so a picture cannot be stale and a screen
+//! that nobody captures costs nothing.
+
+use super::{Display, Job, Outcome};
+use botscreen_pixels::{Area, Frame};
+use botscreen_protocol::Error;
+use bytes::Bytes;
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+use x11rb::{
+    NONE,
+    connection::Connection,
+    errors::ReplyOrIdError,
+    protocol::{
+        damage::{ConnectionExt as _, Damage, ReportLevel},
+        xfixes::{ConnectionExt as _, Region},
+        xproto::{ConnectionExt, ImageFormat, Rectangle},
+    },
+    rust_connection::RustConnection,
+};
+
+/// The screen has settled when nothing changed for this long. It is less than a caret's blink.
+const QUIET: Duration = Duration::from_millis(200);
+/// How long input may take to show before it counts as having no effect.
+const REACTION: Duration = Duration::from_millis(400);
+const SETTLE_LIMIT: Duration = Duration::from_secs(3);
+const POLL: Duration = Duration::from_millis(20);
+/// A change no wider than this is a caret.
+const CARET_WIDTH: usize = 3;
+/// Damage in more pieces than this is fetched as one.
+const PIECES: usize = 8;
+const CACHED_PICTURES: usize = 4;
+
+#[derive(Clone)]
+pub struct Picture {
+    pub png: Bytes,
+    pub width: u32,
+    pub height: u32,
+}
+
+pub struct Capture {
+    damage: Damage,
+    region: Region,
+    copy: Mutex<ScreenCopy>,
+    /// Each clone stands for a window that is about to open.
+    awaited: Arc<()>,
+}
+
+struct ScreenCopy {
+    frame: Frame,
+    complete: bool,
+    changed: Instant,
+    /// Of the frame as it is now.
+    pictures: Vec<(Area, Picture)>,
+}
+
+impl Capture {
+    pub fn new(x: &RustConnection) -> Result<Self, ReplyOrIdError> {
+        x.xfixes_query_version(5, 0)?.reply()?;
+        x.damage_query_version(1, 1)?.reply()?;
+        let screen = &x.setup().roots[0];
+        let (damage, region) = (x.generate_id()?, x.generate_id()?);
+        x.damage_create(damage, screen.root, ReportLevel::NON_EMPTY)?;
+        x.xfixes_create_region(region, &[])?;
+        let copy = ScreenCopy {
+            frame: Frame::black(
+                screen.width_in_pixels.into(),
+                screen.height_in_pixels.into(),
+            ),
+            complete: false,
+            changed: Instant::now(),
+            pictures: Vec::new(),
+        };
+        Ok(Self {
+            damage,
+            region,
+            copy: Mutex::new(copy),
+            awaited: Arc::default(),
+        })
+    }
+}
+
+impl Display {
+    fn refresh(&self, copy: &mut ScreenCopy) -> Outcome<()> {
+        let Capture { damage, region, .. } = self.capture;
+        self.x.damage_subtract(damage, NONE, region)?;
+        let damaged = self.x.xfixes_fetch_region(region)?.reply()?;
+        let whole = copy.frame.area();
+        let areas: Vec<Area> = match (copy.complete, &damaged.rectangles[..]) {
+            (false, _) => vec![whole],
+            (_, few) if few.len() <= PIECES => few.iter().filter_map(|r| clip(r, whole)).collect(),
+            _ => clip(&damaged.extents, whole).into_iter().collect(),
+        };
+        // The damage is spent, so a failure from here on must lead to a whole new copy.
+        copy.complete = false;
+        for area in areas {
+            let (x, y) = (area.x as i16, area.y as i16);
+            let (width, height) = (area.width as u16, area.height as u16);
+            let image =
+                (self.x).get_image(ImageFormat::Z_PIXMAP, self.root, x, y, width, height, !0);
+            if let Some(changed) = copy.frame.update(area, &image?.reply()?.data) {
+                copy.pictures.clear();
+                if changed.width > CARET_WIDTH {
+                    copy.changed = Instant::now();
+                }
+            }
+        }
+        copy.complete = true;
+        Ok(())
+    }
+
+    /// An area of the screen, or all of it, as it is now and at the given size.
+    pub fn picture(&self, area: Option<Area>, (width, height): (u32, u32)) -> Outcome<Picture> {
+        let mut copy = self.capture.copy.lock().unwrap();
+        self.refresh(&mut copy)?;
+        let whole = copy.frame.area();
+        let area = area.unwrap_or(whole);
+        let same = |(of, p): &&(Area, Picture)| (*of, p.width, p.height) == (area, width, height);
+        if let Some((_, picture)) = copy.pictures.iter().find(same) {
+            return Ok(picture.clone());
+        }
+        let size = (width as usize, height as usize);
+        let png = match area == whole && size == (whole.width, whole.height) {
+            true => copy.frame.png(),
+            false => copy.frame.resized(area, size.0, size.1).png(),
+        };
+        let png = Bytes::from(png.map_err(Error::internal)?);
+        let picture = Picture { png, width, height };
+        copy.pictures.truncate(CACHED_PICTURES - 1);
+        copy.pictures.insert(0, (area, picture.clone()));
+        Ok(picture)
+    }
+
+    /// Looks at the screen as it is now.
+    pub fn inspect<T>(&self, look: impl FnOnce(&Frame) -> T) -> Outcome<T> {
+        let mut copy = self.capture.copy.lock().unwrap();
+        self.refresh(&mut copy)?;
+        Ok(look(&copy.frame))
+    }
+
+    /// The screen does not count as settled while the result is kept.
+    pub fn expect_window(&self) -> Arc<()> {
+        self.capture.awaited.clone()
+    }
+
+    /// Whether input was sent so lately that its effect may be still to come.
+    pub fn has_fresh_input(&self) -> bool {
+        let input = self.backlog.lock().unwrap().unseen_input;
+        input.is_some_and(|at| at.elapsed() < SETTLE_LIMIT)
+    }
+}
+
+impl Job {
+    /// Waits until the screen has stopped changing. Gives false if the time ran out first.
+    pub fn settle(&self) -> Outcome<bool> {
+        let fresh = self.has_fresh_input();
+        if fresh {
+            self.await_program()?;
+        }
+        let start = Instant::now();
+        // What was drawn up to here may be from before the input, so it is no reaction to it.
+        self.inspect(|_| ())?;
+        let read = Instant::now();
+        let settled = loop {
+            let changed = {
+                let mut copy = self.capture.copy.lock().unwrap();
+                self.refresh(&mut copy)?;
+                copy.changed
+            };
+            let due = match fresh && changed <= read {
+                true => read + REACTION,
+                false => changed + QUIET,
+            };
+            if Instant::now() >= due && Arc::strong_count(&self.capture.awaited) == 1 {
+                break true;
+            }
+            if start.elapsed() >= SETTLE_LIMIT {
+                break false;
+            }
+            self.pause(POLL)?;
+        };
+        self.backlog
+            .lock()
+            .unwrap()
+            .unseen_input
+            .take_if(|at| *at <= start);
+        Ok(settled)
+    }
+}
+
+fn clip(rectangle: &Rectangle, whole: Area) -> Option<Area> {
+    let span = |start: i16, length: u16, most: usize| {
+        let bound = |value: i32| value.clamp(0, most as i32) as usize;
+        let (from, to) = (
+            bound(start.into()),
+            bound(i32::from(start) + i32::from(length)),
+        );
+        (from < to).then(|| (from, to - from))
+    };
+    let (x, width) = span(rectangle.x, rectangle.width, whole.width)?;
+    let (y, height) = span(rectangle.y, rectangle.height, whole.height)?;
+    Some(Area {
+        x,
+        y,
+        width,
+        height,
+    })
+}

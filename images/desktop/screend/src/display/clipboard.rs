@@ -1,0 +1,164 @@
+//! The clipboard as text, over X selections.
+
+use super::{Display, Job, Outcome, unavailable};
+use botscreen_protocol::{Code, Error, limits::CLIPBOARD_BYTES};
+use std::{
+    sync::{Mutex, mpsc},
+    time::Duration,
+};
+use x11rb::{
+    CURRENT_TIME, NONE,
+    connection::Connection,
+    protocol::{
+        Event,
+        xproto::{
+            Atom, AtomEnum, ConnectionExt, EventMask, GetPropertyReply, PropMode, Property,
+            SELECTION_NOTIFY_EVENT, SelectionNotifyEvent, SelectionRequestEvent,
+        },
+    },
+    wrapper::ConnectionExt as _,
+};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Clipboard {
+    /// What is pasted while screend owns the selection.
+    offer: Mutex<String>,
+    /// Pastes arrive in one property, so they take turns.
+    pasting: Mutex<()>,
+}
+
+impl Display {
+    pub(super) fn serve_selection(&self, request: SelectionRequestEvent) -> Outcome<()> {
+        let atoms = &self.atoms;
+        let SelectionRequestEvent {
+            requestor, target, ..
+        } = request;
+        let mut property = if request.property == NONE {
+            target
+        } else {
+            request.property
+        };
+        let unicode = [atoms.UTF8_STRING, atoms.PLAIN_TEXT, atoms.TEXT];
+        let latin = Atom::from(AtomEnum::STRING);
+        let text = self.clipboard.offer.lock().unwrap();
+        let put = |kind: Atom, bytes: &[u8]| {
+            (self.x).change_property8(PropMode::REPLACE, requestor, property, kind, bytes)
+        };
+        if target == atoms.TARGETS {
+            let targets = [&unicode[..], &[latin, atoms.TARGETS]].concat();
+            (self.x).change_property32(
+                PropMode::REPLACE,
+                requestor,
+                property,
+                AtomEnum::ATOM,
+                &targets,
+            )?;
+        } else if unicode.contains(&target) {
+            let kind = if target == atoms.TEXT {
+                atoms.UTF8_STRING
+            } else {
+                target
+            };
+            put(kind, text.as_bytes())?;
+        } else if target == latin {
+            let bytes = text.chars().map(|c| u8::try_from(c).unwrap_or(b'?'));
+            put(latin, &bytes.collect::<Vec<u8>>())?;
+        } else {
+            property = NONE;
+        }
+        let answer = SelectionNotifyEvent {
+            response_type: SELECTION_NOTIFY_EVENT,
+            sequence: 0,
+            time: request.time,
+            requestor,
+            selection: request.selection,
+            target,
+            property,
+        };
+        (self.x).send_event(false, requestor, EventMask::NO_EVENT, answer)?;
+        Ok(self.x.flush()?)
+    }
+}
+
+impl Job {
+    pub fn set_clipboard(&self, text: String) -> Outcome<()> {
+        self.check()?;
+        *self.clipboard.offer.lock().unwrap() = text;
+        (self.x).set_selection_owner(self.window, self.atoms.CLIPBOARD, CURRENT_TIME)?;
+        self.round_trip()
+    }
+
+    /// Also forgets the selected text, which the middle button would paste.
+    pub fn clear_clipboard(&self) -> Outcome<()> {
+        (self.x).set_selection_owner(NONE, AtomEnum::PRIMARY.into(), CURRENT_TIME)?;
+        self.set_clipboard(String::new())
+    }
+
+    /// Empty if the clipboard holds no text.
+    pub fn clipboard(&self) -> Outcome<String> {
+        // A Ctrl+C from just before must have taken effect.
+        self.await_program()?;
+        let _turn = self.clipboard.pasting.lock().unwrap();
+        let (atoms, events) = (&self.atoms, self.listen());
+        let (selection, into) = (atoms.CLIPBOARD, atoms.BOTSCREEN_PASTE);
+        (self.x).convert_selection(
+            self.window,
+            selection,
+            atoms.UTF8_STRING,
+            into,
+            CURRENT_TIME,
+        )?;
+        let answer = self.wait_for(&events, PATIENCE, |event| match event {
+            Event::SelectionNotify(answer) if answer.selection == selection => Some(answer),
+            _ => None,
+        })?;
+        if answer.ok_or_else(silent)?.property == NONE {
+            return Ok(String::new());
+        }
+        let first = self.take_pasted()?;
+        let bytes = match first.type_ == atoms.INCR {
+            true => self.receive_in_pieces(&events)?,
+            false => first.value,
+        };
+        if bytes.len() > CLIPBOARD_BYTES {
+            let message =
+                format!("the clipboard holds more than the limit of {CLIPBOARD_BYTES} bytes");
+            return Err(Error::new(Code::TooLarge, message).into());
+        }
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// Reads a little past the limit, and deletes the property, which asks for the next piece.
+    fn take_pasted(&self) -> Outcome<GetPropertyReply> {
+        let (name, words) = (self.atoms.BOTSCREEN_PASTE, CLIPBOARD_BYTES as u32 / 4 + 1);
+        let piece = (self.x).get_property(true, self.window, name, AtomEnum::ANY, 0, words);
+        Ok(piece?.reply()?)
+    }
+
+    fn receive_in_pieces(&self, events: &mpsc::Receiver<Event>) -> Outcome<Vec<u8>> {
+        let mut bytes = Vec::new();
+        while bytes.len() <= CLIPBOARD_BYTES {
+            let written = self.wait_for(events, PATIENCE, |event| match event {
+                Event::PropertyNotify(change)
+                    if change.atom == self.atoms.BOTSCREEN_PASTE
+                        && change.state == Property::NEW_VALUE =>
+                {
+                    Some(())
+                }
+                _ => None,
+            })?;
+            written.ok_or_else(silent)?;
+            match self.take_pasted()?.value {
+                piece if piece.is_empty() => break,
+                piece => bytes.extend(piece),
+            }
+        }
+        Ok(bytes)
+    }
+}
+
+fn silent() -> Error {
+    unavailable("the program that owns the clipboard does not answer")
+}

@@ -1,0 +1,75 @@
+//! Moves the pointer and presses its buttons.
+
+use super::{Job, Outcome};
+use std::time::Duration;
+use x11rb::protocol::xproto::{
+    BUTTON_PRESS_EVENT, BUTTON_RELEASE_EVENT, ConnectionExt, MOTION_NOTIFY_EVENT,
+};
+
+/// Chromium takes two clicks with the same time stamp for one.
+const CLICK_GAP: Duration = Duration::from_millis(10);
+/// About one frame: browsers merge the moves within one.
+const MOVE_GAP: Duration = Duration::from_millis(17);
+/// A drag has this many moves, or one for each of its points if that is more.
+const DRAG_MOVES: usize = 12;
+const LEFT: u8 = 1;
+
+type Position = (i16, i16);
+
+impl Job {
+    pub fn pointer(&self) -> Outcome<Position> {
+        let pointer = self.x.query_pointer(self.root)?.reply()?;
+        Ok((pointer.root_x, pointer.root_y))
+    }
+
+    pub fn move_to(&self, position: Position) -> Outcome<()> {
+        self.inject(MOTION_NOTIFY_EVENT, 0, position)
+    }
+
+    pub fn press_button(&self, button: u8) -> Outcome<()> {
+        self.inject(BUTTON_PRESS_EVENT, button, (0, 0))
+    }
+
+    pub fn release_button(&self, button: u8) -> Outcome<()> {
+        self.inject(BUTTON_RELEASE_EVENT, button, (0, 0))
+    }
+
+    pub fn click(&self, button: u8, times: u32) -> Outcome<()> {
+        for time in 0..times {
+            if time > 0 {
+                self.pause(CLICK_GAP)?;
+            }
+            self.press_button(button)?;
+            self.release_button(button)?;
+        }
+        Ok(())
+    }
+
+    /// Drags from where the pointer is through every point.
+    pub fn drag(&self, path: &[Position]) -> Outcome<()> {
+        let from = self.pointer()?;
+        self.press_button(LEFT)?;
+        let moved = self.glide(from, path);
+        self.release_button(LEFT).and(moved)
+    }
+
+    fn glide(&self, mut from: Position, path: &[Position]) -> Outcome<()> {
+        self.await_program()?;
+        let steps = DRAG_MOVES.div_ceil(path.len().max(1)) as i32;
+        for to in path {
+            for step in 1..=steps {
+                let between = |a: i16, b: i16| a + (i32::from(b - a) * step / steps) as i16;
+                self.pause(MOVE_GAP)?;
+                self.move_to((between(from.0, to.0), between(from.1, to.1)))?;
+                self.await_program()?;
+            }
+            from = *to;
+        }
+        // A drop target must have accepted the last move before the button goes up.
+        self.pause(MOVE_GAP * 3)
+    }
+
+    pub(super) fn release_buttons(&self) -> Outcome<()> {
+        (1..=3).try_for_each(|button| self.release_button(button))
+    }
+}

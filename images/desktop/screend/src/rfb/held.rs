@@ -1,0 +1,56 @@
+//! What one viewer holds down, so that it can be let go when their turn or their connection ends.
+
+use super::parser::Input;
+
+/// More than any keyboard has.
+const MOST_KEYS: usize = 256;
+
+#[derive(Default)]
+pub struct Held {
+    keys: Vec<(u32, Option<u32>)>,
+    /// The pointer's position, while a button is down.
+    pointer: Option<[u8; 4]>,
+}
+
+impl Held {
+    /// Gives false for a press that must be dropped, because it could not be remembered.
+    pub fn note(&mut self, input: Input) -> bool {
+        match input {
+            Input::Key {
+                down,
+                symbol,
+                scan_code,
+            } => {
+                self.keys.retain(|key| *key != (symbol, scan_code));
+                if down && self.keys.len() == MOST_KEYS {
+                    return false;
+                }
+                self.keys.extend(down.then_some((symbol, scan_code)));
+            }
+            Input::Pointer {
+                buttons, position, ..
+            } => {
+                self.pointer = (buttons != 0).then_some(position);
+            }
+        }
+        true
+    }
+
+    pub fn release(&mut self) -> Vec<Input> {
+        let pointer = self.pointer.take().map(|position| Input::Pointer {
+            buttons: 0,
+            position,
+            more_buttons: None,
+        });
+        let keys = self
+            .keys
+            .drain(..)
+            .rev()
+            .map(|(symbol, scan_code)| Input::Key {
+                down: false,
+                symbol,
+                scan_code,
+            });
+        pointer.into_iter().chain(keys).collect()
+    }
+}

@@ -1,0 +1,109 @@
+//! The programs that make up the desktop, and how each is started.
+
+use super::Address;
+use crate::app::App;
+use std::process::{Command, Stdio};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Xvnc,
+    Bus,
+    WindowManager,
+    Settings,
+    Wallpaper,
+    Panel,
+}
+
+impl Part {
+    /// Those that start together once the display and the bus answer.
+    pub const SHELL: [Self; 4] = [
+        Self::WindowManager,
+        Self::Settings,
+        Self::Wallpaper,
+        Self::Panel,
+    ];
+
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Xvnc => "Xvnc",
+            Self::Bus => "dbus-daemon",
+            Self::WindowManager => "xfwm4",
+            Self::Settings => "xfsettingsd",
+            Self::Wallpaper => "xfdesktop",
+            Self::Panel => "xfce4-panel",
+        }
+    }
+
+    /// Whether this part must start afresh when `other` has died.
+    pub fn falls_with(self, other: Self) -> bool {
+        self == other || (other <= Self::Bus && self > other)
+    }
+
+    pub fn command(self, app: &App, address: &Address) -> Command {
+        let mut command = app.children.command(self.program());
+        match self {
+            Self::Xvnc => xvnc(&mut command, app, address),
+            Self::Bus => command
+                .args(["--session", "--nofork", "--nopidfile", "--nosyslog"])
+                .arg(format!(
+                    "--address=unix:path={}",
+                    app.paths.bus_socket().display()
+                )),
+            Self::WindowManager => command.args(["--compositor=off", "--sm-client-disable"]),
+            Self::Settings | Self::Wallpaper | Self::Panel => command.arg("--sm-client-disable"),
+        };
+        // Programs opened from the dock inherit this output, and may print what a person typed.
+        if tracing::enabled!(tracing::Level::DEBUG) {
+            command.stderr(Stdio::inherit());
+        }
+        command
+    }
+}
+
+fn xvnc<'a>(command: &'a mut Command, app: &App, address: &Address) -> &'a mut Command {
+    let (width, height) = app.screen_size();
+    command
+        .arg(address.name())
+        .args([
+            "-geometry",
+            &format!("{width}x{height}"),
+            "-depth",
+            "24",
+            "-dpi",
+            "96",
+        ])
+        .args(["-desktop", "BotScreen", "-noreset", "-s", "0"])
+        // Other containers of the pod share the network, abstract sockets and System V memory.
+        .args([
+            "-nolisten",
+            "tcp",
+            "-nolisten",
+            "local",
+            "-extension",
+            "MIT-SHM",
+        ])
+        .arg("-auth")
+        .arg(app.paths.x_authority())
+        // Nothing here draws with OpenGL, and loading it costs time and memory.
+        .args(["-extension", "GLX"])
+        .args(["-rfbport", "-1", "-rfbunixmode", "0600", "-rfbunixpath"])
+        .arg(app.paths.rfb_socket())
+        // The gateway has checked every viewer, and the clipboard goes by HTTP.
+        .args([
+            "-SecurityTypes=None",
+            "-UseBlacklist=0",
+            "-AlwaysShared=1",
+            "-DisconnectClients=0",
+        ])
+        .args([
+            "-AcceptCutText=0",
+            "-SendCutText=0",
+            "-SetPrimary=0",
+            "-SendPrimary=0",
+        ])
+        .args([
+            "-AcceptSetDesktopSize=0",
+            "-AllowOverride=desktop",
+            "-FrameRate=30",
+        ])
+}
