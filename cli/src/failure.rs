@@ -1,0 +1,72 @@
+//! How a verb fails: a message that names the cause, and an exit code that a script can act on.
+
+use crate::output;
+use botscreen_protocol::Code;
+
+/// The values are the exit codes, which docs/cli.md lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Other = 1,
+    Usage = 2,
+    NotFound = 3,
+    Denied = 4,
+    /// The screen's state forbids it: a lease, a run policy, volumes in use.
+    Refused = 5,
+    /// Something did not answer, or cannot start. Trying again may help.
+    Unavailable = 6,
+    Interrupted = 130,
+    ClosedPipe = 141,
+}
+
+impl Kind {
+    pub fn because(self, message: impl Into<String>) -> anyhow::Error {
+        let message = message.into();
+        anyhow::Error::new(Failure {
+            kind: self,
+            message,
+        })
+    }
+
+    pub fn of(error: &anyhow::Error) -> Self {
+        let failure = error.downcast_ref::<Failure>();
+        failure.map_or(Self::Other, |failure| failure.kind)
+    }
+}
+
+impl From<Code> for Kind {
+    fn from(code: Code) -> Self {
+        use Code::*;
+        match code {
+            InvalidRequest | TooLarge => Self::Usage,
+            NotFound => Self::NotFound,
+            Unauthenticated | Forbidden => Self::Denied,
+            HumanHasControl | LeaseHeld | NotHolder | NotRunning | RunPolicy => Self::Refused,
+            Blocked | InsufficientMemory | Stopping | Unavailable | Timeout | TooMany => {
+                Self::Unavailable
+            }
+            _ => Self::Other,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    kind: Kind,
+    message: String,
+}
+
+/// Tells the user, and gives the exit code.
+pub fn report(error: &anyhow::Error) -> i32 {
+    let kind = Kind::of(error);
+    if !matches!(kind, Kind::ClosedPipe | Kind::Interrupted) {
+        output::say(format!("error: {error:#}"));
+    }
+    kind as i32
+}
+
+/// The innermost cause. The layers above it, in HTTP clients, only repeat that a request failed.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |error| error.source());
+    causes.last().unwrap_or(error).to_string()
+}

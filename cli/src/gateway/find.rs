@@ -1,0 +1,134 @@
+//! Where the gateway is, and how to get there from here.
+
+use super::{Flags, forward::Forward};
+use crate::{
+    cluster::{Cluster, if_denied},
+    failure::Kind,
+};
+use anyhow::Result;
+use k8s_openapi::api::core::v1::Service;
+use kube::{Api, ResourceExt, api::ListParams};
+use url::Url;
+
+const USUAL_NAMESPACE: &str = "botscreen-system";
+const SERVICE: &str = "botscreen-gateway";
+const LABELS: &str = "app.kubernetes.io/name=botscreen,app.kubernetes.io/component=gateway";
+const EXTERNAL_URL: &str = "botscreen.dev/external-url";
+
+pub enum Route {
+    /// An address that was given, or that the chart publishes.
+    Url(Url),
+    /// The Service, from a pod.
+    Service(Url),
+    Forward(Forward),
+}
+
+/// What the route is for.
+#[derive(Clone, Copy, Default)]
+pub enum Purpose {
+    /// This command's own requests.
+    #[default]
+    Requests,
+    /// A browser. A tab that is still open finds a later port-forward at the same port.
+    Browser { port: u16 },
+    /// An agent's saved settings, which are of no use on another port. In a pod they name the
+    /// Service, so that the agent's traffic stays in the cluster.
+    Agent { port: u16 },
+}
+
+impl Route {
+    pub async fn find(cluster: &Cluster, flags: &Flags, purpose: Purpose) -> Result<Self> {
+        let given = flags.gateway_url.as_deref().filter(|url| !url.is_empty());
+        if let Some(url) = given.filter(|_| !flags.port_forward) {
+            return Ok(Self::Url(parse("--gateway-url or BOTSCREEN_URL", url)?));
+        }
+        let service = service(cluster, flags).await?;
+        let external = service.annotations().get(EXTERNAL_URL);
+        let stay_inside = cluster.inside && matches!(purpose, Purpose::Agent { .. });
+        match external.filter(|url| !url.is_empty() && !stay_inside) {
+            _ if flags.port_forward => {}
+            Some(url) => return Ok(Self::Url(parse(EXTERNAL_URL, url)?)),
+            None if cluster.inside => return Ok(Self::Service(service_url(&service)?)),
+            None => {}
+        }
+        let forward = Forward::start(cluster, &service, flags.local_port, purpose).await?;
+        Ok(Self::Forward(forward))
+    }
+
+    pub fn url(&self) -> &Url {
+        match self {
+            Self::Url(url) | Self::Service(url) => url,
+            Self::Forward(forward) => &forward.url,
+        }
+    }
+
+    /// `path` starts with a slash.
+    pub fn join(&self, path: &str) -> String {
+        format!("{}{path}", self.url().as_str().trim_end_matches('/'))
+    }
+}
+
+fn parse(source: &str, text: &str) -> Result<Url> {
+    let plain = |url: &Url| {
+        matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).is_none()
+    };
+    Url::parse(text).ok().filter(plain).ok_or_else(|| {
+        Kind::Usage.because(format!(
+            "{source} must be an address such as https://screens.example.com"
+        ))
+    })
+}
+
+fn service_url(service: &Service) -> Result<Url> {
+    let ports = service.spec.iter().flat_map(|spec| &spec.ports).flatten();
+    let http = ports
+        .into_iter()
+        .find(|p| p.name.as_deref() == Some("http"));
+    let (name, namespace) = (service.name_any(), service.namespace().unwrap_or_default());
+    let port = http.map(|http| http.port).ok_or_else(|| {
+        Kind::Unavailable.because(format!("Service {namespace}/{name} has no port named http"))
+    })?;
+    Ok(format!("http://{name}.{namespace}.svc:{port}").parse()?)
+}
+
+async fn service(cluster: &Cluster, flags: &Flags) -> Result<Service> {
+    let named = flags.operator_namespace.as_deref();
+    let named = named.filter(|namespace| !namespace.is_empty());
+    let namespace = named.unwrap_or(USUAL_NAMESPACE);
+    let services = Api::<Service>::namespaced(cluster.client.clone(), namespace);
+    let advice = "Ask for that permission, or give the gateway's address with --gateway-url or BOTSCREEN_URL. If BotScreen is in another namespace, name it with --operator-namespace.";
+    let usual = cluster.call("find the gateway", services.get_opt(SERVICE));
+    if let Some(service) = usual.await.map_err(|error| if_denied(error, advice))? {
+        return Ok(service);
+    }
+
+    let labelled = ListParams::default().labels(LABELS);
+    let mut places = vec![services];
+    places.extend(named.is_none().then(|| Api::all(cluster.client.clone())));
+    for place in places {
+        match cluster
+            .call("find the gateway", place.list(&labelled))
+            .await
+        {
+            Ok(found) if !found.items.is_empty() => return only(found.items),
+            Err(error) if Kind::of(&error) != Kind::Denied => return Err(error),
+            _ => {}
+        }
+    }
+    Err(Kind::Unavailable.because(format!(
+        "cannot find the gateway: namespace {namespace} has no Service {SERVICE}\nName BotScreen's namespace with --operator-namespace, or give the gateway's address with --gateway-url."
+    )))
+}
+
+/// Anyone can label a Service, and the gateway is sent a token, so we never guess between two.
+fn only(mut found: Vec<Service>) -> Result<Service> {
+    if found.len() == 1 {
+        return Ok(found.remove(0));
+    }
+    let name = |s: &Service| format!("{}/{}", s.namespace().unwrap_or_default(), s.name_any());
+    let names: Vec<String> = found.iter().map(name).collect();
+    Err(Kind::Usage.because(format!(
+        "several Services are labelled as the gateway: {}\nPick one with --operator-namespace or --gateway-url.",
+        names.join(", ")
+    )))
+}

@@ -1,0 +1,205 @@
+//! A port-forward from loopback to the gateway, inside this process.
+//!
+//! Each connection picks a ready pod afresh, so the forward outlives any one of them.
+
+use super::Purpose;
+use crate::{
+    cluster::{Cluster, if_denied},
+    failure::Kind,
+    output,
+};
+use anyhow::Result;
+use k8s_openapi::api::core::v1::{Pod, Service};
+use kube::{
+    Api, ResourceExt,
+    api::{ListParams, Portforwarder},
+};
+use std::{net::Ipv4Addr, time::Duration};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::watch,
+    time::{Instant, sleep},
+};
+use url::Url;
+
+const POD_PORT: u16 = 8080;
+/// How long a connection is held while no gateway pod is ready, as during a rollout.
+const PATIENCE: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_millis(500);
+
+/// Why the latest connection could not be forwarded, if it could not.
+type Problem = Option<(Kind, String)>;
+
+pub struct Forward {
+    pub url: Url,
+    problem: watch::Receiver<Problem>,
+}
+
+#[derive(Clone)]
+struct Target {
+    cluster: Cluster,
+    namespace: String,
+    selector: String,
+    problem: watch::Sender<Problem>,
+}
+
+impl Forward {
+    pub async fn start(
+        cluster: &Cluster,
+        service: &Service,
+        port: Option<u16>,
+        purpose: Purpose,
+    ) -> Result<Self> {
+        let listener = match (port, purpose) {
+            (Some(port), _) | (None, Purpose::Agent { port }) => listen(port).await?,
+            (None, Purpose::Browser { port }) => match listen(port).await {
+                Ok(listener) => listener,
+                Err(_) => listen(0).await?,
+            },
+            (None, Purpose::Requests) => listen(0).await?,
+        };
+        let url = format!("http://{}", listener.local_addr()?).parse()?;
+        let labels = service.spec.iter().flat_map(|s| &s.selector).flatten();
+        let labels: Vec<String> = labels.map(|(k, v)| format!("{k}={v}")).collect();
+        if labels.is_empty() {
+            let name = service.name_any();
+            return Err(Kind::Unavailable.because(format!("Service {name} selects no pods")));
+        }
+        let (sender, problem) = watch::channel(None);
+        let target = Target {
+            cluster: cluster.clone(),
+            namespace: service.namespace().unwrap_or_default(),
+            selector: labels.join(","),
+            problem: sender,
+        };
+        tokio::spawn(target.serve(listener));
+        Ok(Self { url, problem })
+    }
+
+    /// A client sees only that its connection closed. This is why.
+    pub fn problem(&self) -> Option<anyhow::Error> {
+        let (kind, message) = self.problem.borrow().clone()?;
+        Some(kind.because(message))
+    }
+
+    /// Forwards until the process is ended, and tells the user when that fails and recovers.
+    pub async fn keep_open(&self) -> Result<()> {
+        let mut problem = self.problem.clone();
+        problem.mark_unchanged();
+        loop {
+            problem.changed().await?;
+            match self.problem() {
+                Some(problem) => output::say(format!("warning: {problem}")),
+                None => output::say("The port-forward works again."),
+            }
+        }
+    }
+}
+
+/// The same port for the same words, on every run and in every release. It lies below the ports
+/// that systems hand out for outgoing connections.
+pub fn stable_port(words: &[&str]) -> u16 {
+    let mix = |hash: u32, byte: u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    let fnv = words.join("/").bytes().fold(0x811c_9dc5, mix);
+    20_000 + (fnv % 10_000) as u16
+}
+
+async fn listen(port: u16) -> Result<TcpListener> {
+    let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
+    bound.map_err(|error| {
+        Kind::Unavailable.because(format!(
+            "cannot listen on 127.0.0.1:{port}: {error}\nIf this command already runs elsewhere, use that one. Otherwise pick a port with --local-port."
+        ))
+    })
+}
+
+impl Target {
+    async fn serve(self, listener: TcpListener) {
+        loop {
+            match listener.accept().await {
+                Ok((socket, _)) => drop(tokio::spawn(self.clone().carry(socket))),
+                // Out of file descriptors: some will be free again soon.
+                Err(_) => sleep(RETRY).await,
+            }
+        }
+    }
+
+    async fn carry(self, mut socket: TcpStream) {
+        let opened = self.open_patiently().await;
+        let now = opened.as_ref().err();
+        let now = now.map(|error| (Kind::of(error), format!("{error:#}")));
+        self.problem
+            .send_if_modified(|problem| std::mem::replace(problem, now.clone()) != now);
+        let Ok(mut tunnel) = opened else { return };
+        if let Some(mut stream) = tunnel.take_stream(POD_PORT) {
+            // Either side may hang up at any time, and the client sees that for itself.
+            let _ = socket.set_nodelay(true);
+            let _ = tokio::io::copy_bidirectional(&mut socket, &mut stream).await;
+        }
+        tunnel.abort();
+    }
+
+    async fn open_patiently(&self) -> Result<Portforwarder> {
+        let deadline = Instant::now() + PATIENCE;
+        let advice = "Without an external address, the gateway is reached by port-forward. Ask for that permission, or give an address with --gateway-url.";
+        loop {
+            match self.open().await {
+                Err(error) if Kind::of(&error) != Kind::Denied && Instant::now() < deadline => {
+                    sleep(RETRY).await;
+                }
+                opened => return opened.map_err(|error| if_denied(error, advice)),
+            }
+        }
+    }
+
+    async fn open(&self) -> Result<Portforwarder> {
+        let (cluster, namespace) = (&self.cluster, &self.namespace);
+        let pods = Api::<Pod>::namespaced(cluster.client.clone(), namespace);
+        let params = ListParams::default().labels(&self.selector);
+        let found = cluster.call("find a gateway pod", pods.list(&params));
+        // In a rollout, the newest pod is the one that stays.
+        let ready = found.await?.into_iter().filter(is_ready);
+        let Some(pod) = ready.max_by_key(|pod| pod.creation_timestamp()) else {
+            return Err(Kind::Unavailable.because(format!(
+                "no gateway pod is ready\n`kubectl -n {namespace} describe pods -l {}` shows why.",
+                self.selector
+            )));
+        };
+        let (name, doing) = (pod.name_any(), "forward a port to the gateway");
+        let request = async {
+            match pods.portforward(&name, &[POD_PORT]).await {
+                Err(error) if is_forbidden_upgrade(&error) => Ok(None),
+                opened => opened.map(Some),
+            }
+        };
+        cluster.call(doing, request).await?.ok_or_else(|| {
+            Kind::Denied.because(format!(
+                "cannot {doing}: you need `get` and `create` on pods/portforward in namespace {namespace}"
+            ))
+        })
+    }
+}
+
+/// A refused WebSocket comes back as a bare status code, without the API server's explanation.
+fn is_forbidden_upgrade(error: &kube::Error) -> bool {
+    use kube::client::UpgradeConnectionError::ProtocolSwitch;
+    matches!(error, kube::Error::UpgradeConnection(ProtocolSwitch(status)) if status.as_u16() == 403)
+}
+
+fn is_ready(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|s| &s.conditions).flatten();
+    pod.metadata.deletion_timestamp.is_none()
+        && conditions.any(|c| c.type_ == "Ready" && c.status == "True")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Agents have the port in their saved settings. 0xe40c292c is the published FNV-1a of "a".
+    #[test]
+    fn the_stable_port_never_changes() {
+        assert_eq!(stable_port(&["a"]), 22_220);
+        assert_ne!(stable_port(&["a", "bc"]), stable_port(&["ab", "c"]));
+    }
+}

@@ -1,0 +1,198 @@
+//! One screen's routes on the gateway, called as the person who runs the command.
+
+pub mod answer;
+mod find;
+mod forward;
+pub mod token;
+
+pub use find::{Purpose, Route};
+pub use forward::stable_port;
+
+use crate::{
+    args::Options,
+    cluster::Cluster,
+    failure::{Kind, root_cause},
+};
+use anyhow::{Context, Result};
+use botscreen_protocol::gateway::{PERSON_HEADER, screen_path};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::{Certificate, Method, RequestBuilder, Response, redirect};
+use serde::de::DeserializeOwned;
+use std::{path::PathBuf, time::Duration};
+use token::Token;
+
+/// Longer than the gateway waits for a screen to wake, so that its better explanation comes first.
+pub const USUAL_TIMEOUT: Duration = Duration::from_secs(240);
+
+#[derive(clap::Args)]
+#[group(id = "gateway-flags")]
+#[command(next_help_heading = "Gateway options")]
+pub struct Flags {
+    /// The gateway's address, instead of asking the cluster
+    #[arg(long, global = true, value_name = "URL")]
+    #[arg(env = "BOTSCREEN_URL", hide_env_values = true)]
+    pub gateway_url: Option<String>,
+    /// The namespace that BotScreen is installed in [default: botscreen-system]
+    #[arg(long, global = true, value_name = "NAMESPACE", value_parser = crate::name::namespace)]
+    #[arg(env = "BOTSCREEN_OPERATOR_NAMESPACE", hide_env_values = true)]
+    pub operator_namespace: Option<String>,
+    /// Reach the gateway by port-forward even if it has an address
+    #[arg(long, global = true)]
+    pub port_forward: bool,
+    /// The port on 127.0.0.1 for a port-forward
+    #[arg(long, global = true, value_name = "PORT")]
+    pub local_port: Option<u16>,
+    /// Also trust this CA certificate for the gateway
+    #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
+    #[arg(env = "BOTSCREEN_GATEWAY_CA", hide_env_values = true)]
+    pub gateway_ca: Option<PathBuf>,
+    /// Your own token for the gateway, instead of one for botscreen-console
+    #[arg(long, global = true, value_name = "TOKEN", hide_short_help = true)]
+    #[arg(env = "BOTSCREEN_GATEWAY_TOKEN", hide_env_values = true)]
+    pub gateway_token: Option<String>,
+}
+
+pub struct Gateway {
+    pub route: Route,
+    pub namespace: String,
+    pub screen: String,
+    http: reqwest::Client,
+    token: Token,
+    person: Option<String>,
+    timeout: Option<Duration>,
+}
+
+impl Gateway {
+    /// All that most verbs need before their first request.
+    pub async fn for_screen(options: &Options, name: &str) -> Result<Self> {
+        let cluster = Cluster::connect(&options.cluster).await?;
+        let (purpose, lifetime) = (Purpose::Requests, token::USUAL_LIFETIME);
+        Self::as_person(&cluster, &options.gateway, name, purpose, lifetime).await
+    }
+
+    pub async fn as_person(
+        cluster: &Cluster,
+        flags: &Flags,
+        name: &str,
+        purpose: Purpose,
+        token_lifetime: Duration,
+    ) -> Result<Self> {
+        let (screen, route, person) = tokio::join!(
+            cluster.screen(name),
+            Route::find(cluster, flags, purpose),
+            cluster.user_name(),
+        );
+        // The resource is read only to explain a missing screen or CRD; the gateway decides on access.
+        if let Some(error) = screen.err().filter(|e| Kind::of(e) != Kind::Denied) {
+            return Err(error);
+        }
+        let token = match flags.gateway_token.as_deref().map(str::trim) {
+            None | Some("") => Token::console(cluster, token_lifetime),
+            Some(given) => Token::Given(given.into()),
+        };
+        token.value().await?;
+        let gateway = Self::new(cluster, flags, name, route?, token)?;
+        Ok(Self { person, ..gateway })
+    }
+
+    pub fn new(
+        cluster: &Cluster,
+        flags: &Flags,
+        name: &str,
+        route: Route,
+        token: Token,
+    ) -> Result<Self> {
+        Ok(Self {
+            http: http_client(&route, flags)?,
+            route,
+            namespace: cluster.namespace.clone(),
+            screen: name.into(),
+            token,
+            person: None,
+            timeout: cluster.timeout,
+        })
+    }
+
+    /// The address of one of the screen's routes, such as `/status`.
+    pub fn url(&self, path: &str) -> String {
+        let screen = screen_path(&self.namespace, &self.screen);
+        self.route.join(&format!("{screen}{path}"))
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, self.url(path))
+    }
+
+    pub async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        answer::json(self.send(request).await?).await
+    }
+
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        self.send_within(request, USUAL_TIMEOUT).await
+    }
+
+    /// Gives a successful answer whose body is still to be read. `--request-timeout` overrides `usual`.
+    pub async fn send_within(&self, request: RequestBuilder, usual: Duration) -> Result<Response> {
+        let mut request = request.bearer_auth(self.token.value().await?);
+        if let Some(person) = &self.person {
+            let person = utf8_percent_encode(person, NON_ALPHANUMERIC);
+            request = request.header(PERSON_HEADER, person.to_string());
+        }
+        let timeout = self.timeout.unwrap_or(usual);
+        match tokio::time::timeout(timeout, request.send()).await {
+            Ok(Ok(response)) if response.status().is_success() => Ok(response),
+            Ok(Ok(response)) => Err(answer::refusal(response, &self.screen).await),
+            Ok(Err(error)) => Err(self.unreachable(&root_cause(&error))),
+            Err(_) => Err(Kind::Unavailable.because(format!(
+                "the gateway did not answer within {timeout:?}; what was asked may still happen"
+            ))),
+        }
+    }
+
+    fn unreachable(&self, cause: &str) -> anyhow::Error {
+        let origin = self.route.url().origin().ascii_serialization();
+        match &self.route {
+            Route::Forward(forward) => forward.problem().unwrap_or_else(|| {
+                Kind::Unavailable.because(format!("the port-forward to the gateway broke: {cause}"))
+            }),
+            _ => Kind::Unavailable.because(format!(
+                "cannot reach the gateway at {origin}: {cause}\n{}",
+                match cause.contains("certificate") {
+                    true => "Give its CA with --gateway-ca, or use --port-forward.",
+                    false => "--port-forward goes through the API server instead.",
+                }
+            )),
+        }
+    }
+}
+
+fn http_client(route: &Route, flags: &Flags) -> Result<reqwest::Client> {
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("kubectl-botscreen/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(15));
+    let local = matches!(
+        route.url().host_str(),
+        Some("127.0.0.1" | "[::1]" | "localhost")
+    );
+    if local || matches!(route, Route::Service(_)) {
+        builder = builder.no_proxy();
+    }
+    if route.url().scheme() == "http" {
+        // Loading the system's certificates takes time, and fails in an image that has none.
+        builder = builder.tls_certs_only([]);
+    } else if let Some(path) = &flags.gateway_ca {
+        let unreadable = || format!("cannot read --gateway-ca {}", path.display());
+        let pem = std::fs::read(path).with_context(unreadable)?;
+        let certificates = Certificate::from_pem_bundle(&pem).with_context(unreadable)?;
+        anyhow::ensure!(
+            !certificates.is_empty(),
+            "{}: it holds no certificate",
+            unreadable()
+        );
+        builder = builder.tls_certs_merge(certificates);
+    }
+    builder
+        .build()
+        .context("cannot set up a client for the gateway")
+}

@@ -1,0 +1,132 @@
+//! `connect` prints an agent's settings, with the bot's own token and an address that was just tried.
+
+mod settings;
+
+use crate::{
+    args::Options,
+    cluster::{Cluster, if_denied},
+    failure::Kind,
+    gateway::{Gateway, Purpose, Route, stable_port, token::Token},
+    name::ScreenName,
+    output::{self, Data},
+};
+use anyhow::{Context, Result};
+use botscreen_crds::{BotScreen, Phase, RunPolicy, names};
+use botscreen_protocol::gateway::Screen;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use reqwest::Method;
+use settings::{Client, Endpoints};
+use std::time::Duration;
+use tokio::time::{Instant, sleep};
+
+/// After `kubectl apply`, or a rotation, the Secret and the gateway's copy of its hash take a moment.
+const SECRET_WAIT: Duration = Duration::from_secs(15);
+const RETRY: Duration = Duration::from_millis(250);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    screen: ScreenName,
+    /// The program that is to use the screen
+    #[arg(long)]
+    client: Client,
+}
+
+pub async fn run(args: Args, options: &Options) -> Result<()> {
+    let (name, client) = (&args.screen.name, args.client);
+    let format = Data::chosen(options.output)?.unwrap_or(client.format());
+    let cluster = Cluster::connect(&options.cluster).await?;
+    let screen = cluster.screen(name).await?;
+    // A port each, so that several of these commands can run side by side.
+    let port = stable_port(&[&cluster.server, &cluster.namespace, name, client.key()]);
+    let route = Route::find(&cluster, &options.gateway, Purpose::Agent { port }).await?;
+
+    let deadline = Instant::now() + SECRET_WAIT;
+    let (token, cdp_token) = tokens(&cluster, &screen, deadline).await?;
+    let bot = Token::Given(token.clone());
+    let gateway = Gateway::new(&cluster, &options.gateway, name, route, bot)?;
+    let tried = try_token(&gateway, deadline).await;
+    tried.context("cannot reach the screen as its bot")?;
+
+    let endpoints = Endpoints {
+        mcp: gateway.url("/mcp"),
+        cdp: gateway.url(&format!("/cdp/t/{cdp_token}")),
+        token,
+    };
+    format.print(&client.settings(name, &endpoints))?;
+    output::say(client.instructions());
+    output::say("The settings hold the bot's token: keep them out of version control.");
+    if let Some(warning) = will_not_wake(&screen) {
+        output::say(format!("warning: {warning}"));
+    }
+    if let Route::Forward(forward) = &gateway.route {
+        output::say(format!(
+            "Forwarding {} to the gateway. The settings work while this command runs, and it takes the same port each time. Ctrl-C ends it.",
+            forward.url
+        ));
+        forward.keep_open().await?;
+    }
+    Ok(())
+}
+
+/// The bot's token, and the one that opens CDP alone.
+async fn tokens(
+    cluster: &Cluster,
+    screen: &BotScreen,
+    deadline: Instant,
+) -> Result<(String, String)> {
+    let name = names::bot_secret(&screen.name_any());
+    let secrets = cluster.api::<Secret>();
+    let advice = format!("The settings hold the bot's token, which is in Secret {name}.");
+    loop {
+        let secret = cluster.call("read the bot's token", secrets.get_opt(&name));
+        let secret = secret.await.map_err(|error| if_denied(error, &advice))?;
+        // Someone else's Secret of that name, or an earlier screen's, is not ours to send anywhere.
+        let uid = screen.uid().unwrap_or_default();
+        let ours = |secret: &Secret| secret.owner_references().iter().any(|o| o.uid == uid);
+        if let Some(tokens) = secret.filter(ours).as_ref().and_then(read_tokens) {
+            return Ok(tokens);
+        }
+        if Instant::now() >= deadline {
+            return Err(Kind::Unavailable.because(format!(
+                "the controller has not made Secret {name}\n`kubectl botscreen status {}` shows why.",
+                screen.name_any()
+            )));
+        }
+        sleep(RETRY).await;
+    }
+}
+
+fn read_tokens(secret: &Secret) -> Option<(String, String)> {
+    let value = |key| std::str::from_utf8(&secret.data.as_ref()?.get(key)?.0).ok();
+    let (_, cdp_token) = value(names::CDP_URL_KEY)?.rsplit_once("/cdp/t/")?;
+    Some((value(names::TOKEN_KEY)?.into(), cdp_token.into()))
+}
+
+async fn try_token(gateway: &Gateway, deadline: Instant) -> Result<()> {
+    loop {
+        let request = gateway.request(Method::GET, "/status");
+        match gateway.json::<Screen>(request).await {
+            Err(error) if Kind::of(&error) == Kind::Denied && Instant::now() < deadline => {
+                if matches!(&gateway.route, Route::Forward(forward) if forward.problem().is_some())
+                {
+                    return Err(error);
+                }
+                sleep(RETRY).await;
+            }
+            answer => return answer.map(drop),
+        }
+    }
+}
+
+fn will_not_wake(screen: &BotScreen) -> Option<String> {
+    let (name, stopped) = (screen.name_any(), screen.phase() == Phase::Stopped);
+    match screen.spec.run_policy {
+        RunPolicy::Suspended => Some(format!("{name} is Suspended, so the agent cannot wake it")),
+        RunPolicy::OnDemand if stopped && !screen.spec.starts_on_first_use() => Some(format!(
+            "{name} does not start on first use: start it, or set spec.autoStart"
+        )),
+        _ => None,
+    }
+}

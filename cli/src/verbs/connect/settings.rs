@@ -1,0 +1,103 @@
+//! Each client's own settings file.
+
+use crate::output::Data;
+use botscreen_protocol::limits;
+use serde_json::{Value, json};
+
+/// How long the gateway may hold a first request while the screen wakes.
+const WAKE_SECONDS: u64 = 180;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Client {
+    /// Claude Code's .mcp.json
+    Claude,
+    /// Hermes Agent's config.yaml, with its browser tools on the screen's browser
+    Hermes,
+    /// Cursor's mcp.json
+    Cursor,
+    /// VS Code's mcp.json
+    Vscode,
+    /// Playwright MCP's configuration file, with the address for connectOverCDP
+    Playwright,
+}
+
+pub struct Endpoints {
+    pub mcp: String,
+    pub token: String,
+    /// With a token of its own in the path.
+    pub cdp: String,
+}
+
+impl Client {
+    /// Goes into the stable port, so it never changes.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Hermes => "hermes",
+            Self::Cursor => "cursor",
+            Self::Vscode => "vscode",
+            Self::Playwright => "playwright",
+        }
+    }
+
+    pub fn format(self) -> Data {
+        match self {
+            Self::Hermes => Data::Yaml,
+            _ => Data::Json,
+        }
+    }
+
+    pub fn settings(self, screen: &str, endpoints: &Endpoints) -> Value {
+        let Endpoints { mcp, token, cdp } = endpoints;
+        let name = server_name(screen);
+        let headers = json!({"Authorization": format!("Bearer {token}")});
+        match self {
+            Self::Claude => {
+                json!({"mcpServers": {name: {"type": "http", "url": mcp, "headers": headers}}})
+            }
+            Self::Cursor => json!({"mcpServers": {name: {"url": mcp, "headers": headers}}}),
+            Self::Vscode => {
+                json!({"servers": {name: {"type": "http", "url": mcp, "headers": headers}}})
+            }
+            Self::Hermes => {
+                // Its own limit on a tool call would cut the longest wait for a hand-back short.
+                let timeout = limits::HANDBACK_WAIT.as_secs() + 30;
+                json!({
+                    "mcp_servers": {name: {"url": mcp, "headers": headers, "timeout": timeout}},
+                    "browser": {"cdp_url": cdp},
+                })
+            }
+            Self::Playwright => {
+                json!({"browser": {"cdpEndpoint": cdp, "cdpTimeout": WAKE_SECONDS * 1000}})
+            }
+        }
+    }
+
+    pub fn instructions(self) -> &'static str {
+        match self {
+            Self::Claude => "Merge this into .mcp.json, or give the file to `claude --mcp-config`.",
+            Self::Hermes => "Merge this into ~/.hermes/config.yaml.",
+            Self::Cursor => "Merge this into ~/.cursor/mcp.json, or a project's .cursor/mcp.json.",
+            Self::Vscode => "Merge this into .vscode/mcp.json.",
+            Self::Playwright => {
+                "Give the file to `npx @playwright/mcp --config`, or cdpEndpoint to chromium.connectOverCDP()."
+            }
+        }
+    }
+}
+
+/// Clients put it before each tool's name, where models allow no dot and 64 characters in all.
+fn server_name(screen: &str) -> String {
+    format!("botscreen-{:.24}", screen.replace('.', "-"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_screens_name_fits_before_a_tools_name() {
+        let tool = format!("mcp__{}__wait_for_handback", server_name(&"a.".repeat(126)));
+        assert!(tool.len() <= 64 && !tool.contains('.'), "{tool}");
+    }
+}

@@ -1,0 +1,158 @@
+//! From this machine into a workspace.
+
+use super::{
+    Tally, is_folder,
+    place::{Ending, Remote, WorkspacePath},
+};
+use crate::{failure::Kind, gateway::Gateway};
+use anyhow::{Context, Result, anyhow};
+use botscreen_protocol::limits::FILE_BYTES;
+use reqwest::{Body, Method, header::CONTENT_LENGTH};
+use std::{
+    fs::{self, Metadata},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use tokio::io::AsyncReadExt;
+use tokio_util::io::ReaderStream;
+
+/// The answer comes after the last byte, however slow the line.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(6 * 60 * 60);
+
+/// All that there is to send, each with its names below the source.
+pub struct Plan {
+    source: PathBuf,
+    source_is_folder: bool,
+    items: Vec<(Vec<String>, Item)>,
+}
+
+enum Item {
+    File(PathBuf),
+    EmptyFolder,
+}
+
+impl Plan {
+    pub fn of(source: &Path, tally: &mut Tally) -> Result<Self> {
+        let metadata = fs::metadata(source).with_context(|| unreadable(source))?;
+        if !metadata.is_dir() && !metadata.is_file() {
+            let message = format!("{} is neither a file nor a folder", source.display());
+            return Err(Kind::Usage.because(message));
+        }
+        let mut plan = Self {
+            source: source.into(),
+            source_is_folder: metadata.is_dir(),
+            items: Vec::new(),
+        };
+        plan.add(source, &metadata, Vec::new(), tally)?;
+        Ok(plan)
+    }
+
+    /// Links inside a folder are not followed: they may lead to what was never meant for a sandbox.
+    fn add(
+        &mut self,
+        path: &Path,
+        what: &Metadata,
+        names: Vec<String>,
+        tally: &mut Tally,
+    ) -> Result<()> {
+        if what.is_file() {
+            if what.len() > FILE_BYTES {
+                let (path, size) = (path.display(), what.len());
+                let message = format!("{path} has {size} bytes; the limit is {FILE_BYTES}");
+                return Err(Kind::Usage.because(message));
+            }
+            self.items.push((names, Item::File(path.into())));
+        } else if what.is_dir() {
+            let entries = fs::read_dir(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+            let mut entries = entries.with_context(|| unreadable(path))?;
+            entries.sort_by_key(fs::DirEntry::file_name);
+            let before = self.items.len();
+            for entry in entries {
+                let path = entry.path();
+                let what = entry.metadata().with_context(|| unreadable(&path))?;
+                self.add(
+                    &path,
+                    &what,
+                    [&names[..], &[name_of(&path)?]].concat(),
+                    tally,
+                )?;
+            }
+            if self.items.len() == before {
+                self.items.push((names, Item::EmptyFolder));
+            }
+        } else {
+            tally.skip(path.display().to_string());
+        }
+        Ok(())
+    }
+
+    pub async fn send(&self, gateway: &Gateway, to: &Remote, tally: &mut Tally) -> Result<()> {
+        let root = self.root(gateway, to).await?;
+        for (names, item) in &self.items {
+            let path = names
+                .iter()
+                .fold(root.clone(), |path, name| path.child(name));
+            let sent = match item {
+                Item::File(file) => put(gateway, file, &path)
+                    .await
+                    .map(|size| tally.copied(size)),
+                Item::EmptyFolder => make_folder(gateway, &path).await,
+            };
+            sent.with_context(|| format!("cannot write {path}"))?;
+        }
+        Ok(())
+    }
+
+    /// Where the source itself goes.
+    async fn root(&self, gateway: &Gateway, to: &Remote) -> Result<WorkspacePath> {
+        let there = gateway.send(gateway.request(Method::GET, &to.path.route()));
+        let into_folder = match there.await {
+            Ok(answer) if is_folder(&answer) => true,
+            Ok(_) if self.source_is_folder || to.ending != Ending::Name => {
+                return Err(Kind::Usage.because(format!("{} is a file, not a folder", to.path)));
+            }
+            Ok(_) => false,
+            Err(error) if Kind::of(&error) == Kind::NotFound => to.ending != Ending::Name,
+            Err(error) => return Err(error.context(format!("cannot write {}", to.path))),
+        };
+        if into_folder && Ending::of(&self.source.to_string_lossy()) != Ending::Dot {
+            return Ok(to.path.child(&name_of(&self.source)?));
+        }
+        Ok(to.path.clone())
+    }
+}
+
+async fn put(gateway: &Gateway, from: &Path, to: &WorkspacePath) -> Result<u64> {
+    let file = tokio::fs::File::open(from).await;
+    let file = file.with_context(|| unreadable(from))?;
+    let size = file.metadata().await?.len();
+    let body = Body::wrap_stream(ReaderStream::with_capacity(file.take(size), 256 * 1024));
+    let request = gateway.request(Method::PUT, &to.route());
+    let request = request.header(CONTENT_LENGTH, size).body(body);
+    gateway.send_within(request, UPLOAD_TIMEOUT).await?;
+    Ok(size)
+}
+
+/// The API makes folders only on the way to a file.
+async fn make_folder(gateway: &Gateway, path: &WorkspacePath) -> Result<()> {
+    let route = path
+        .child(&format!(".botscreen-cp-{}", std::process::id()))
+        .route();
+    gateway
+        .send(gateway.request(Method::PUT, &route).body(""))
+        .await?;
+    gateway
+        .send(gateway.request(Method::DELETE, &route))
+        .await?;
+    Ok(())
+}
+
+fn name_of(path: &Path) -> Result<String> {
+    let name = path.file_name().and_then(|name| name.to_str());
+    let name = name.ok_or_else(|| anyhow!("the name of {} is not UTF-8", path.display()))?;
+    Ok(name.into())
+}
+
+fn unreadable(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}

@@ -1,0 +1,68 @@
+//! The verbs. Each module has its `Args`, and `run`.
+
+mod completion;
+mod connect;
+mod cp;
+mod hand_back;
+mod list;
+mod logs;
+mod open;
+mod purge;
+mod screenshot;
+mod start;
+mod status;
+mod stop;
+mod take_over;
+
+use crate::args::Options;
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// List screens
+    #[command(alias = "ls")]
+    List(list::Args),
+    /// Show a screen's phase, who has it, and whether its bot asks for help
+    Status(status::Args),
+    /// Start a screen, and wait until its desktop is drawn
+    Start(start::Args),
+    /// Stop a screen, and wait until it has. Its logins and files are kept
+    Stop(stop::Args),
+    /// Open a screen's live view in your browser, or make a link to share
+    Open(open::Args),
+    /// Save what is on a screen as a PNG
+    Screenshot(screenshot::Args),
+    /// Take a screen from its bot
+    TakeOver(take_over::Args),
+    /// Give a screen back to its bot
+    HandBack(hand_back::Args),
+    /// Copy files and folders to or from a screen's workspace
+    Cp(cp::Args),
+    /// Print a desktop's log, or a screen's timeline
+    Logs(logs::Args),
+    /// Print the settings that connect an agent to a screen
+    Connect(connect::Args),
+    /// Delete the volumes that a deleted screen left behind
+    Purge(purge::Args),
+    /// Print a completion script
+    Completion(completion::Args),
+}
+
+impl Verb {
+    pub async fn run(self, options: &Options) -> anyhow::Result<()> {
+        match self {
+            Self::List(args) => list::run(args, options).await,
+            Self::Status(args) => status::run(args, options).await,
+            Self::Start(args) => start::run(args, options).await,
+            Self::Stop(args) => stop::run(args, options).await,
+            Self::Open(args) => open::run(args, options).await,
+            Self::Screenshot(args) => screenshot::run(args, options).await,
+            Self::TakeOver(args) => take_over::run(args, options).await,
+            Self::HandBack(args) => hand_back::run(args, options).await,
+            Self::Cp(args) => cp::run(args, options).await,
+            Self::Logs(args) => logs::run(args, options).await,
+            Self::Connect(args) => connect::run(args, options).await,
+            Self::Purge(args) => purge::run(args, options).await,
+            Self::Completion(args) => completion::run(args),
+        }
+    }
+}

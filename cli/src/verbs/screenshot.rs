@@ -1,0 +1,105 @@
+//! `screenshot`, to a file or a pipe, and never to a terminal.
+
+use crate::{
+    args::Options,
+    failure::Kind,
+    gateway::{Gateway, answer},
+    name::ScreenName,
+    output::{self, Data},
+};
+use anyhow::{Context, Result};
+use botscreen_protocol::action::check_scale;
+use jiff::Timestamp;
+use reqwest::Method;
+use serde_json::json;
+use std::{
+    fs::File,
+    io::{IsTerminal, Write, stdout},
+    path::{Path, PathBuf},
+};
+
+/// More than the largest screen takes uncompressed.
+const PNG_BYTES: usize = 128 * 1024 * 1024;
+const NOT_TO_A_TERMINAL: &str = "a PNG cannot be written to a terminal: name a file, or use a pipe";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    screen: ScreenName,
+    /// A file, a folder, or - for stdout [default: stdout if redirected, else NAME-TIME.png]
+    file: Option<PathBuf>,
+    /// Shrink the image by this factor, from 0.1 to 1
+    #[arg(long, value_name = "FACTOR")]
+    scale: Option<f64>,
+    /// Wait until the screen has stopped changing
+    #[arg(long)]
+    settle: bool,
+}
+
+pub async fn run(args: Args, options: &Options) -> Result<()> {
+    let name = &args.screen.name;
+    let format = Data::chosen(options.output)?;
+    check_scale(args.scale).map_err(|error| Kind::Usage.because(error.message))?;
+    let file = destination(name, args.file, format.is_some(), stdout().is_terminal())?;
+
+    let gateway = Gateway::for_screen(options, name).await?;
+    let request = gateway
+        .request(Method::GET, "/screenshot")
+        .query(&[("scale", args.scale)])
+        .query(&[("settle", args.settle)]);
+    let answer = gateway.send(request).await;
+    let answer = answer.with_context(|| format!("cannot take a screenshot of {name}"))?;
+    let png = answer::bytes(answer, PNG_BYTES).await?;
+    let (width, height) = size(&png).context("the gateway's answer is not a PNG")?;
+
+    let Some(file) = file else {
+        return output::bytes(&png);
+    };
+    let shown = file.display().to_string();
+    save(&file, &png).with_context(|| format!("cannot write {shown}"))?;
+    let result = json!({"file": shown, "width": width, "height": height, "bytes": png.len()});
+    match format {
+        Some(format) => format.print(&result),
+        None => {
+            output::say(format!("Saved {shown} ({width}x{height})."));
+            Ok(())
+        }
+    }
+}
+
+/// The file to write, or none for stdout.
+fn destination(
+    name: &str,
+    given: Option<PathBuf>,
+    prints_result: bool,
+    terminal: bool,
+) -> Result<Option<PathBuf>> {
+    let time = Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
+    let made_up = format!("{name:.200}-{time}.png");
+    match given {
+        Some(path) if path.as_os_str() != "-" && path.is_dir() => Ok(Some(path.join(made_up))),
+        Some(path) if path.as_os_str() != "-" => Ok(Some(path)),
+        None if terminal || prints_result => Ok(Some(made_up.into())),
+        _ if terminal => Err(Kind::Usage.because(NOT_TO_A_TERMINAL)),
+        _ if prints_result => {
+            Err(Kind::Usage.because("the PNG and -o cannot both go to stdout: name a file"))
+        }
+        _ => Ok(None),
+    }
+}
+
+fn save(path: &Path, png: &[u8]) -> Result<()> {
+    let mut file = File::create(path)?;
+    if file.is_terminal() {
+        return Err(Kind::Usage.because(NOT_TO_A_TERMINAL));
+    }
+    Ok(file.write_all(png)?)
+}
+
+/// From the header, which comes first in every PNG.
+fn size(png: &[u8]) -> Option<(u32, u32)> {
+    let header = png.strip_prefix(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")?;
+    let (width, rest) = header.split_first_chunk()?;
+    let height = rest.first_chunk()?;
+    Some((u32::from_be_bytes(*width), u32::from_be_bytes(*height)))
+}

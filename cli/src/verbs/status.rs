@@ -1,0 +1,93 @@
+//! `status` asks the gateway, and falls back on the resource: it is most needed when things are broken.
+
+use crate::{
+    args::Options,
+    cluster::Cluster,
+    failure::Kind,
+    gateway::{Gateway, Purpose, token},
+    name::ScreenName,
+    output::{self, table},
+    report::Report,
+};
+use anyhow::Result;
+use botscreen_protocol::gateway::Screen;
+use reqwest::Method;
+use std::time::Duration;
+
+const GATEWAY_WAIT: Duration = Duration::from_secs(10);
+
+pub type Args = ScreenName;
+
+pub async fn run(Args { name }: Args, options: &Options) -> Result<()> {
+    let cluster = Cluster::connect(&options.cluster).await?;
+    let (resource, live) = tokio::join!(cluster.screen(&name), ask(&cluster, options, &name));
+    let known = resource.map(|screen| Report::from(&screen));
+    let report = match live {
+        Ok(live) => Report {
+            stored: known.ok().and_then(|known| known.stored),
+            ..live.into()
+        },
+        Err(error) => {
+            let known = known?;
+            // Being allowed to read screens and no more is nothing to warn of.
+            if Kind::of(&error) != Kind::Denied {
+                output::say(format!("warning: showing the resource's status: {error:#}"));
+            }
+            known
+        }
+    };
+    let words = describe(&report);
+    report.print(options.output, &words)
+}
+
+async fn ask(cluster: &Cluster, options: &Options, name: &str) -> Result<Screen> {
+    let asking = async {
+        let (purpose, lifetime) = (Purpose::Requests, token::USUAL_LIFETIME);
+        let gateway =
+            Gateway::as_person(cluster, &options.gateway, name, purpose, lifetime).await?;
+        gateway.json(gateway.request(Method::GET, "/status")).await
+    };
+    let wait = cluster.timeout.unwrap_or(GATEWAY_WAIT);
+    let late = |_| Kind::Unavailable.because(format!("the gateway did not answer within {wait:?}"));
+    tokio::time::timeout(wait, asking).await.map_err(late)?
+}
+
+fn describe(report: &Report) -> String {
+    let (live, stored) = (report.live.as_ref(), report.stored.as_ref());
+    let help = report.help.as_ref();
+    let help = help.map(|help| format!("{} (asked {} ago)", help.reason, table::age(help.since)));
+    let facts = [
+        ("Name", Some(report.name.clone())),
+        ("Namespace", Some(report.namespace.clone())),
+        ("Phase", Some(report.phase.clone())),
+        ("Reason", report.reason.clone()),
+        ("Message", report.message.clone()),
+        ("Holder", Some(holder(report))),
+        ("Needs help", help),
+        ("Viewers", live.map(|live| live.viewers.to_string())),
+        ("Placement", report.placement.clone()),
+        ("Geometry", Some(report.geometry.clone())),
+        ("Run policy", Some(report.run_policy.clone())),
+        ("Pod", stored.and_then(|stored| stored.pod_name.clone())),
+        ("Age", stored.and_then(|s| s.created).map(table::age)),
+    ];
+    let row = |(title, value): (&str, Option<String>)| Some(vec![format!("{title}:"), value?]);
+    table::columns(&facts.into_iter().filter_map(row).collect::<Vec<_>>())
+}
+
+fn holder(report: &Report) -> String {
+    let mut words = report.holder();
+    let you = report.live.as_ref().and_then(|live| live.you.as_ref());
+    if you.is_some_and(|you| you.holds_lease) {
+        words += ", that is you";
+    }
+    if let Some(person) = &report.lease.person {
+        if let Some(since) = person.since {
+            words += &format!(", for {}", table::age(since));
+        }
+        if person.connected == Some(false) {
+            words += ", with no live view open";
+        }
+    }
+    words
+}
