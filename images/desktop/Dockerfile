@@ -32,8 +32,8 @@ RUN printf '%s\n' force-unsafe-io 'path-exclude=/usr/share/man/*' 'path-exclude=
 # Image layers keep whole seconds, and fontconfig rebuilds a cache whose folder's time has changed.
 RUN find /usr/share/fonts /usr/local/share/fonts -type d -exec touch --date=@1700000000 {} + \
  && fc-cache --really-force --system-only \
- && groupadd --gid 1000 bot \
- && useradd --uid 1000 --gid 1000 --no-create-home --home-dir /profile/home --shell /bin/bash bot \
+ && echo 'bot:x:1000:' >> /etc/group \
+ && echo 'bot:x:1000:1000::/profile/home:/bin/bash' >> /etc/passwd \
  && install --directory --owner=bot --group=bot /profile /workspace
 
 # screend carries Xfce's settings (images/desktop/settings) and writes them at each start.
