@@ -3,7 +3,7 @@ import { screenUrl, send } from "../gateway/api.ts";
 import type { Feed } from "../gateway/feed.ts";
 import type { Screen } from "../gateway/types.ts";
 import { hrefOf } from "../route.ts";
-import { Badge, needsHelp, standing } from "../standing.tsx";
+import { Badge, isHeld, needsHelp, standing } from "../standing.tsx";
 import { Button, Spinner } from "../ui/button.tsx";
 import { Ago } from "../ui/time.tsx";
 import { Preview } from "./preview.tsx";
@@ -34,7 +34,7 @@ export function Card({ screen, state }: { screen: Screen; state: Feed<unknown>["
           </h2>
           <p>
             <span>{screen.namespace}</span>
-            {live && screen.viewers > 0 && (
+            {live && screen.viewers > 0 && !isHeld(screen) && (
               <span class="viewers">
                 <Eye /> {screen.viewers} watching
               </span>

@@ -21,7 +21,7 @@ type Group = keyof typeof GROUPS;
 function rank(screen: Screen): number {
   if (needsHelp(screen)) return 0;
   if (isHeld(screen)) return screen.you?.holdsLease ? 1 : 2;
-  return screen.phase === "Stopped" ? 4 : 3;
+  return screen.phase === "Stopped" ? 5 : screen.phase === "Blocked" ? 4 : 3;
 }
 
 const names = new Intl.Collator(undefined, { numeric: true });

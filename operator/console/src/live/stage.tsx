@@ -1,4 +1,4 @@
-import { Eye, Maximize, Power, Scan, TriangleAlert, Users, WifiOff, ZoomIn, ZoomOut } from "lucide-preact";
+import { Eye, Maximize2, Power, TriangleAlert, Users, WifiOff, ZoomIn, ZoomOut } from "lucide-preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { screenUrl } from "../gateway/api.ts";
 import type { Feed } from "../gateway/feed.ts";
@@ -74,12 +74,12 @@ export function Stage({ id, feed }: { id: ScreenId; feed: Feed<Screen> }) {
             onClick={() => viewport.current?.zoomBy(1 / 1.5)}
           />
           <Button {...zoom} label="Zoom in" icon={ZoomIn} onClick={() => viewport.current?.zoomBy(1.5)} />
-          <Button {...zoom} label="Fit" icon={Scan} disabled={!zoomed} onClick={() => viewport.current?.fit()} />
+          <Button {...zoom} label="Fit" look="quiet" disabled={!zoomed} onClick={() => viewport.current?.fit()} />
           {document.fullscreenEnabled && (
             <Button
               {...zoom}
               label="Full screen"
-              icon={Maximize}
+              icon={Maximize2}
               look="quiet icon wide-only"
               onClick={toggleFullScreen}
             />
