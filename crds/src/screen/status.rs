@@ -53,6 +53,13 @@ pub struct BotScreenStatus {
     /// That pod's address, as soon as it has one.
     #[serde(default, rename = "podIP", skip_serializing_if = "Option::is_none")]
     pub pod_ip: Option<String>,
+    /// The UID of a pod that has been given up and is not yet gone.
+    #[serde(
+        default,
+        rename = "retiredPodUID",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub retired_pod_uid: Option<String>,
     /// The SHA-256 of BOTSCREEN_TOKEN, in hexadecimal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bot_token_hash: Option<String>,

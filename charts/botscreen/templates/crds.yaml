@@ -1,0 +1,5 @@
+{{- /* Templates, so that an upgrade updates them. Their annotations keep them on uninstall. */}}
+{{- range $path, $_ := .Files.Glob "generated/*.yaml" }}
+---
+{{ $.Files.Get $path }}
+{{- end }}

@@ -1,0 +1,78 @@
+{{- $webhook := .Values.help.webhook }}
+{{- if and $webhook.url $webhook.existingSecret }}
+{{- fail "set either help.webhook.url or help.webhook.existingSecret" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "botscreen.metadata" (list . "gateway") | nindent 2 }}
+spec:
+  replicas: {{ .Values.gateway.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  selector:
+    matchLabels: {{- include "botscreen.selector" "gateway" | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "botscreen.selector" "gateway" | nindent 8 }}
+      {{- with $webhook.url }}
+      annotations:
+        checksum/help-webhook: {{ sha256sum . | quote }}
+      {{- end }}
+    spec:
+      {{- include "botscreen.pod" (list . "gateway") | nindent 6 }}
+      containers:
+        - {{- include "botscreen.container" (list . "gateway") | nindent 10 }}
+          ports:
+            - {name: http, containerPort: 8080}
+            - {name: metrics, containerPort: 9090}
+          env:
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            {{- with .Values.externalURL }}
+            - name: BOTSCREEN_EXTERNAL_URL
+              value: {{ quote . }}
+            {{- end }}
+            {{- with .Values.gateway.extraAudiences }}
+            - name: BOTSCREEN_EXTRA_AUDIENCES
+              value: {{ join "," . | quote }}
+            {{- end }}
+            {{- if or $webhook.url $webhook.existingSecret }}
+            - name: BOTSCREEN_HELP_WEBHOOK
+              valueFrom:
+                secretKeyRef:
+                  name: {{ default "botscreen-help-webhook" $webhook.existingSecret | quote }}
+                  key: url
+            {{- end }}
+---
+{{- $service := .Values.gateway.service }}
+{{- $annotations := deepCopy $service.annotations }}
+{{- with .Values.externalURL }}
+{{- $_ := set $annotations "botscreen.dev/external-url" . }}
+{{- end }}
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "botscreen.metadata" (list . "gateway") | nindent 2 }}
+  {{- with $annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ $service.type }}
+  selector: {{- include "botscreen.selector" "gateway" | nindent 4 }}
+  ports:
+    - name: http
+      port: {{ $service.port }}
+      targetPort: http
+      {{- if and $service.nodePort (ne $service.type "ClusterIP") }}
+      nodePort: {{ $service.nodePort }}
+      {{- end }}
+{{- with $webhook.url }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "botscreen.metadata" (list $ "help-webhook") | nindent 2 }}
+data:
+  url: {{ b64enc . | quote }}
+{{- end }}

@@ -1,0 +1,63 @@
+# The controller's and the gateway's image. `make deploy REGISTRY=…` sets both images.
+image:
+  repository: botscreen/operator
+  # The chart's appVersion, if empty.
+  tag: ""
+  # Also for the desktop image.
+  pullPolicy: IfNotPresent
+
+# The image of a screen that names none. A new one applies at each screen's next start.
+desktopImage:
+  repository: botscreen/desktop
+  tag: ""
+
+# Such as [{name: registry}]. A screen's pod looks for Secrets of these names in its own namespace.
+imagePullSecrets: []
+
+# Where people reach the gateway, such as https://screens.example.com. Links are made from it.
+externalURL: ""
+
+# false refuses open pods (`placement: gateway`, `terminal.backend: local`) and `pod.runtimeClassName`.
+allowUnsandboxed: true
+
+sandbox:
+  # The RuntimeClass of sandbox pods. The cluster's default runtime, if empty.
+  runtimeClassName: ""
+
+controller:
+  # 0 or 1.
+  replicas: 1
+  resources:
+    requests: {cpu: 25m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+
+gateway:
+  replicas: 1
+  service:
+    type: ClusterIP
+    port: 80
+    # For type NodePort or LoadBalancer. Kubernetes picks one, if null.
+    nodePort: null
+    annotations: {}
+  # Audiences of Kubernetes tokens that are accepted besides botscreen.dev, for single sign-on.
+  extraAudiences: []
+  resources:
+    requests: {cpu: 25m, memory: 64Mi}
+    limits: {memory: 1Gi}
+  nodeSelector: {}
+  tolerations: []
+
+help:
+  # A Slack-compatible webhook, which is sent a link when a bot asks for help. Set one of the two.
+  webhook:
+    # The chart keeps it in a Secret.
+    url: ""
+    # A Secret in the release's namespace with the key `url`.
+    existingSecret: ""
+
+rbac:
+  # Adds screens to the built-in roles: `view` reads the resources; `edit` and `admin` also write them,
+  # and use, watch and control the desktops.
+  aggregate: true

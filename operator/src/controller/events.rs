@@ -1,0 +1,76 @@
+//! Kubernetes Events. kube's recorder is not used: it folds Events whose texts differ into one, and
+//! cannot name the Event of a resource with a long name.
+
+use super::MANAGER;
+use botscreen_crds::names;
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::{core::v1::ObjectReference, events::v1::Event},
+    apimachinery::pkg::apis::meta::v1::MicroTime,
+};
+use kube::{Api, api::ObjectMeta};
+
+const NOTE_BYTES: usize = 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    pub reason: &'static str,
+    pub note: String,
+    pub warning: bool,
+}
+
+impl Notice {
+    pub fn normal(reason: &'static str, note: impl Into<String>) -> Self {
+        Self {
+            reason,
+            note: note.into(),
+            warning: false,
+        }
+    }
+
+    pub fn warning(reason: &'static str, note: impl Into<String>) -> Self {
+        Self {
+            reason,
+            note: note.into(),
+            warning: true,
+        }
+    }
+}
+
+/// Publishes in the background: an Event is not worth delaying a wake for.
+pub fn publish(client: &kube::Client, regarding: &ObjectReference, notice: Notice) {
+    let namespace = regarding.namespace.as_deref().unwrap_or_default();
+    let name = regarding.name.as_deref().unwrap_or_default();
+    let Notice {
+        reason,
+        mut note,
+        warning,
+    } = notice;
+    tracing::info!(namespace, name, reason, "event");
+    note.truncate(note.floor_char_boundary(NOTE_BYTES));
+    let now = Timestamp::now();
+    let event = Event {
+        metadata: ObjectMeta {
+            name: Some(names::child_name(
+                name,
+                &format!("{:x}", now.as_nanosecond()),
+            )),
+            ..Default::default()
+        },
+        event_time: Some(MicroTime(now)),
+        type_: Some(if warning { "Warning" } else { "Normal" }.into()),
+        action: Some("Reconcile".into()),
+        reason: Some(reason.into()),
+        note: Some(note),
+        regarding: Some(regarding.clone()),
+        reporting_controller: Some(MANAGER.into()),
+        reporting_instance: Some(MANAGER.into()),
+        ..Default::default()
+    };
+    let events = Api::<Event>::namespaced(client.clone(), namespace);
+    tokio::spawn(async move {
+        if let Err(error) = events.create(&Default::default(), &event).await {
+            tracing::warn!(%error, reason, "cannot record an Event");
+        }
+    });
+}

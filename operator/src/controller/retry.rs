@@ -1,0 +1,28 @@
+//! When to run a reconcile again that failed.
+
+use kube::runtime::controller::Action;
+use std::{collections::HashMap, sync::Mutex, time::Duration};
+
+const FIRST: Duration = Duration::from_millis(50);
+const LONGEST: Duration = Duration::from_secs(15);
+
+/// The failures in a row of each resource, by UID.
+#[derive(Default)]
+pub struct Retries(Mutex<HashMap<String, u32>>);
+
+impl Retries {
+    pub fn failed(&self, uid: &str) -> Action {
+        let mut failures = self.0.lock().expect("nothing panics under this lock");
+        let count = failures.entry(uid.into()).or_default();
+        let delay = FIRST.saturating_mul(2_u32.saturating_pow(*count));
+        *count += 1;
+        Action::requeue(delay.min(LONGEST))
+    }
+
+    pub fn forget(&self, uid: &str) {
+        self.0
+            .lock()
+            .expect("nothing panics under this lock")
+            .remove(uid);
+    }
+}

@@ -1,0 +1,69 @@
+//! The Events that a change of status amounts to. Being derived from it, each is told once.
+
+use super::fate::{Ending, Fate};
+use crate::controller::events::Notice;
+use botscreen_crds::{BotScreenStatus, Phase, RunOutcome, condition};
+
+pub fn between(before: &BotScreenStatus, after: &BotScreenStatus, fate: &Fate) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    if after.phase == Some(Phase::Running) && before.phase != after.phase {
+        notices.push(Notice::normal("Started", "The desktop answers"));
+    }
+    match fate {
+        Fate::Retires(Ending::Ended(why)) => notices.push(stopped(why)),
+        Fate::Retires(Ending::Unused(why)) => notices.push(stopped(why)),
+        _ => {}
+    }
+
+    if let Some(help) = after.help.as_ref().filter(|_| after.help != before.help) {
+        notices.push(Notice::normal(
+            "HelpRequested",
+            format!("The bot asks for help: {}", help.reason),
+        ));
+    }
+    let person = |status: &BotScreenStatus| status.lease.clone()?.person;
+    match (person(before), person(after)) {
+        (was, Some(is)) if was.as_ref() != Some(&is) => {
+            notices.push(Notice::normal("TakenOver", format!("{is} took over")));
+        }
+        // When the desktop ends instead, its Event says why.
+        (Some(was), None) if after.pod_uid.is_some() => {
+            notices.push(Notice::normal(
+                "HandedBack",
+                format!("The screen went back from {was} to the bot"),
+            ));
+        }
+        _ => {}
+    }
+
+    let answer = after
+        .run_request
+        .as_ref()
+        .filter(|_| after.run_request != before.run_request);
+    if let Some(answer) = answer.filter(|answer| answer.outcome == RunOutcome::Refused) {
+        notices.push(Notice::warning(
+            "RequestRefused",
+            answer.message.clone().unwrap_or_default(),
+        ));
+    }
+    if let Some(stalled) = after.condition(condition::STALLED)
+        && before
+            .condition(condition::STALLED)
+            .is_none_or(|was| was.reason != stalled.reason)
+    {
+        let reason = if after.phase == Some(Phase::Blocked) {
+            "Blocked"
+        } else {
+            "Stalled"
+        };
+        notices.push(Notice::warning(
+            reason,
+            format!("{}: {}", stalled.reason, stalled.message),
+        ));
+    }
+    notices
+}
+
+fn stopped(why: &str) -> Notice {
+    Notice::normal("Stopped", format!("The desktop stopped: {why}"))
+}

@@ -1,0 +1,66 @@
+//! Everything that the plan knows besides the resource itself.
+
+use super::{blueprint::Blueprint, pod_view::PodView, secrets::TokenHashes};
+use crate::controller::outcome::{Cause, Outcome};
+use botscreen_protocol::{Error, status::DesktopStatus, timeline::Entry};
+
+#[derive(Clone, Debug)]
+pub struct Observed {
+    pub blueprint: Result<Blueprint, Cause>,
+    pub provisions: Provisions,
+    pub pod: Option<PodView>,
+    pub contact: Contact,
+    /// The pod of another screen that has this screen's profile.
+    pub profile_user: Option<String>,
+    pub done: Done,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Provisions {
+    pub tokens: Option<TokenHashes>,
+    pub unbound: Vec<UnboundClaim>,
+    /// No pod may be made while this stands.
+    pub obstacle: Option<Outcome>,
+    /// The screen can run, but not quite as the spec asks.
+    pub shortfall: Option<Cause>,
+}
+
+#[derive(Clone, Debug)]
+pub struct UnboundClaim {
+    pub name: String,
+    pub class: Option<String>,
+}
+
+/// The latest word from screend.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Contact {
+    /// There is no pod to ask, or it has not been asked yet.
+    #[default]
+    None,
+    Silent(String),
+    /// It speaks this version of the protocol.
+    Unsupported(u32),
+    Answer(Box<DesktopStatus>),
+}
+
+impl Contact {
+    pub fn answer(&self) -> Option<&DesktopStatus> {
+        match self {
+            Self::Answer(status) => Some(status),
+            _ => None,
+        }
+    }
+}
+
+/// How the steps of this reconcile went. The plan asks for each at most once.
+#[derive(Clone, Debug, Default)]
+pub struct Done {
+    pub stop: Option<Result<(), Error>>,
+    /// Empty if it could not be had.
+    pub timeline: Option<Vec<Entry>>,
+    pub timeouts: Option<Result<(), Error>>,
+    pub create: Option<Result<(), Outcome>>,
+    pub delete: Option<Result<(), Outcome>>,
+    pub budget: Option<Result<(), Outcome>>,
+    pub relabel: bool,
+}

@@ -1,0 +1,239 @@
+//! The pure heart of a reconcile: from the resource and what was observed, the next step or the status.
+//!
+//! Some decisions hang on an answer, such as screend's to a stop. So the plan breaks off with a
+//! [`Step`], and is made again with the step's result in [`Observed::done`].
+
+use super::{
+    fate::{self, Decision, Fate},
+    notices,
+    observed::Observed,
+    standing::{self, Standing},
+};
+use crate::controller::{
+    events::Notice,
+    outcome::{Cause, Outcome, UNWATCHED},
+    status::Conditions,
+};
+use botscreen_crds::{BotScreen, BotScreenStatus, LeaseHolder, LeaseStatus, Phase, condition};
+use botscreen_protocol::settings::Timeouts;
+use jiff::Timestamp;
+use std::{
+    ops::ControlFlow::{self, Break, Continue},
+    time::Duration,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    CreatePod,
+    DeletePod,
+    Relabel,
+    Stop {
+        force: bool,
+    },
+    FetchTimeline,
+    PushTimeouts(Timeouts),
+    /// Have a disruption budget, or none.
+    Budget(bool),
+}
+
+#[derive(Debug)]
+pub struct Report {
+    pub status: BotScreenStatus,
+    pub notices: Vec<Notice>,
+    pub recheck: Option<Duration>,
+}
+
+pub struct Situation<'a> {
+    pub screen: &'a BotScreen,
+    /// The stored status.
+    pub before: &'a BotScreenStatus,
+    pub observed: &'a Observed,
+    pub now: Timestamp,
+}
+
+impl Situation<'_> {
+    pub fn was_held(&self) -> bool {
+        self.before
+            .lease
+            .as_ref()
+            .is_some_and(|lease| lease.holder == LeaseHolder::Human)
+    }
+
+    pub fn spec_is_new(&self) -> bool {
+        self.screen.metadata.generation != Some(self.before.observed_generation)
+    }
+}
+
+pub fn plan(screen: &BotScreen, observed: &Observed, now: Timestamp) -> ControlFlow<Step, Report> {
+    let blank = BotScreenStatus::default();
+    let situation = Situation {
+        screen,
+        before: screen.status.as_ref().unwrap_or(&blank),
+        observed,
+        now,
+    };
+    let decision = fate::decide(&situation)?;
+    let (phase, outcome) = standing::standing(&situation, &decision)?;
+    let lease = lease(&situation, &decision);
+    let outcome = match (upkeep(&situation, &decision, &lease)?, outcome) {
+        (Some(trouble), Outcome::Ready(_)) => trouble,
+        (_, outcome) => outcome,
+    };
+    let recheck = outcome.cause().recheck;
+    let status = status(&situation, &decision, lease, (phase, outcome));
+    let notices = notices::between(situation.before, &status, &decision.fate);
+    Continue(Report {
+        status,
+        notices,
+        recheck,
+    })
+}
+
+fn is_live(fate: &Fate) -> bool {
+    matches!(fate, Fate::Stays | Fate::HeldUp(_))
+}
+
+/// screend's word; while it is silent, its last.
+fn lease(situation: &Situation, decision: &Decision) -> LeaseStatus {
+    if !decision.wanted && !is_live(&decision.fate) {
+        return LeaseStatus::default();
+    }
+    match situation.observed.contact.answer() {
+        Some(desktop) => desktop
+            .holder
+            .as_ref()
+            .map_or_else(LeaseStatus::default, |holder| LeaseStatus {
+                holder: LeaseHolder::Human,
+                person: Some(holder.person.name.clone()),
+                since: Some(holder.since),
+            }),
+        None => situation.before.lease.clone().unwrap_or_default(),
+    }
+}
+
+/// What is kept right without a restart, and what of it failed.
+fn upkeep(
+    situation: &Situation,
+    decision: &Decision,
+    lease: &LeaseStatus,
+) -> ControlFlow<Step, Option<Outcome>> {
+    let Observed {
+        blueprint,
+        pod,
+        contact,
+        done,
+        ..
+    } = situation.observed;
+    let live = is_live(&decision.fate);
+    let Some(budget) = &done.budget else {
+        return Break(Step::Budget(live && lease.holder == LeaseHolder::Human));
+    };
+    if live && !done.relabel && pod.as_ref().is_some_and(|pod| pod.mislabelled) {
+        return Break(Step::Relabel);
+    }
+    if let (true, Ok(blueprint), Some(desktop)) = (live, blueprint, contact.answer()) {
+        let timeouts = blueprint.settings.timeouts;
+        match &done.timeouts {
+            None if desktop.timeouts != timeouts => return Break(Step::PushTimeouts(timeouts)),
+            Some(Err(error)) => {
+                let cause = Cause::new("TimeoutsNotApplied", &error.message).recheck(UNWATCHED);
+                return Continue(Some(Outcome::Waiting(cause)));
+            }
+            _ => {}
+        }
+    }
+    Continue(budget.clone().err())
+}
+
+fn status(
+    situation: &Situation,
+    decision: &Decision,
+    lease: LeaseStatus,
+    (phase, outcome): Standing,
+) -> BotScreenStatus {
+    let Situation {
+        screen,
+        before,
+        observed,
+        now,
+    } = *situation;
+    let generation = screen.metadata.generation.unwrap_or_default();
+    let (live, retired) = match is_live(&decision.fate) {
+        true => (observed.pod.as_ref(), None),
+        false => (None, observed.pod.as_ref()),
+    };
+    let desktop = observed.contact.answer().filter(|_| live.is_some());
+    let tokens = observed.provisions.tokens.clone();
+
+    let writer = Conditions {
+        before: &before.conditions,
+        generation,
+        now,
+    };
+    let mut conditions = writer.of(&outcome);
+    let running = match phase {
+        Phase::Running => Cause::new("Running", "the desktop answers"),
+        _ => outcome.into_cause(),
+    };
+    conditions.push(writer.one(condition::RUNNING, phase == Phase::Running, &running));
+
+    let planned = observed
+        .blueprint
+        .as_ref()
+        .ok()
+        .map(|blueprint| blueprint.placement);
+    BotScreenStatus {
+        observed_generation: generation,
+        phase: Some(phase),
+        wanted: decision.wanted,
+        placement: live.map(|pod| pod.placement).or(planned),
+        pod_name: observed.pod.as_ref().map(|pod| pod.name.clone()),
+        pod_uid: live.map(|pod| pod.uid.clone()),
+        pod_ip: live.and_then(|pod| pod.ip).map(|ip| ip.to_string()),
+        retired_pod_uid: retired.map(|pod| pod.uid.clone()),
+        bot_token_hash: tokens.as_ref().map(|hashes| hashes.bot.clone()),
+        cdp_token_hash: tokens.map(|hashes| hashes.cdp),
+        lease: Some(lease),
+        help: match desktop {
+            Some(desktop) => desktop.help.clone(),
+            None => before
+                .help
+                .clone()
+                .filter(|help| decision.wanted && help.expires > now),
+        },
+        run_request: decision.answer.clone(),
+        timeline: match phase {
+            Phase::Running => Vec::new(),
+            _ => observed
+                .done
+                .timeline
+                .as_ref()
+                .unwrap_or(&before.timeline)
+                .clone(),
+        },
+        conditions,
+    }
+}
+
+/// For a spec that cannot be decoded: nothing is touched, and the status says why.
+pub fn undecodable(screen: &BotScreen, cause: Cause, now: Timestamp) -> Report {
+    let before = screen.status.clone().unwrap_or_default();
+    let generation = screen.metadata.generation.unwrap_or_default();
+    let writer = Conditions {
+        before: &before.conditions,
+        generation,
+        now,
+    };
+    let status = BotScreenStatus {
+        observed_generation: generation,
+        phase: Some(Phase::Blocked),
+        conditions: writer.of(&Outcome::Stalled(cause)),
+        ..before.clone()
+    };
+    let notices = notices::between(&before, &status, &Fate::Stays);
+    Report {
+        status,
+        notices,
+        recheck: None,
+    }
+}

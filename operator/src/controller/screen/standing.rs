@@ -1,0 +1,314 @@
+//! The second half of the plan: whether to make a pod, and the phase and outcome to report.
+
+use super::{
+    fate::{Asked, DESKTOP_FAILED, Decision, Ending, Fate, LISTENS_WITHIN, UNREACHABLE},
+    observed::Contact,
+    plan::{Situation, Step},
+    pod_view::{PodState, PodView},
+};
+use crate::controller::outcome::{Cause, Outcome, UNWATCHED};
+use botscreen_crds::{Phase, RunPolicy, condition, reason};
+use botscreen_protocol::status::DesktopState;
+use jiff::{SignedDuration, Timestamp};
+use std::{
+    ops::ControlFlow::{self, Break, Continue},
+    time::Duration,
+};
+
+/// How long a fault that may pass keeps callers waiting, before the screen counts as blocked.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(20);
+/// How soon a screen with `runPolicy: Always` tries again after its desktop refused to start.
+const ALWAYS_RETRIES_AFTER: SignedDuration = SignedDuration::from_mins(5);
+/// How long past its deadline a deleted pod may linger.
+const DELETION_SLACK: SignedDuration = SignedDuration::from_secs(60);
+
+pub type Standing = (Phase, Outcome);
+
+fn starting(cause: Cause) -> Standing {
+    (Phase::Starting, Outcome::Waiting(cause))
+}
+
+fn blocked(cause: Cause) -> Standing {
+    (Phase::Blocked, Outcome::Stalled(cause))
+}
+
+fn hindered(outcome: &Outcome, otherwise: Phase) -> Standing {
+    match outcome {
+        Outcome::Stalled(cause) => blocked(cause.clone()),
+        _ => (otherwise, outcome.clone()),
+    }
+}
+
+pub fn standing(situation: &Situation, decision: &Decision) -> ControlFlow<Step, Standing> {
+    let observed = situation.observed;
+    let mut standing = match (&decision.fate, &observed.pod) {
+        (Fate::Stays | Fate::HeldUp(_), Some(pod)) => of_live_pod(situation, decision, pod),
+        _ => without_live_pod(situation, decision)?,
+    };
+    // A desktop that runs stays Running; what else is amiss shows in the conditions.
+    if let (Fate::HeldUp(cause), Phase::Running | Phase::Starting) = (&decision.fate, standing.0) {
+        standing.1 = Outcome::Waiting(cause.clone());
+    } else if let Outcome::Ready(_) = standing.1 {
+        let shortfall = observed.provisions.shortfall.clone().map(Outcome::Stalled);
+        standing.1 = observed
+            .provisions
+            .obstacle
+            .clone()
+            .or(shortfall)
+            .unwrap_or(standing.1);
+    }
+    Continue(standing)
+}
+
+fn without_live_pod(situation: &Situation, decision: &Decision) -> ControlFlow<Step, Standing> {
+    let Situation {
+        screen, observed, ..
+    } = *situation;
+    if let Err(refusal) = &observed.blueprint {
+        return Continue(blocked(refusal.clone()));
+    }
+    if let Some(failure) = failure(situation, decision) {
+        return Continue(blocked(failure));
+    }
+    if let Some(pod) = &observed.pod {
+        return Continue(of_leaving_pod(situation, decision, pod));
+    }
+    let phase = if decision.wanted {
+        Phase::Starting
+    } else {
+        Phase::Stopped
+    };
+    if let Some(obstacle) = &observed.provisions.obstacle {
+        return Continue(hindered(obstacle, phase));
+    }
+    if !decision.wanted {
+        let cause = match screen.spec.run_policy {
+            RunPolicy::Suspended => {
+                Cause::new("Suspended", "the screen is off, and refuses to wake")
+            }
+            _ if screen.spec.starts_on_first_use() => {
+                Cause::new("Stopped", "the screen is off until it is started or used")
+            }
+            _ => Cause::new("Stopped", "the screen is off until it is started"),
+        };
+        return Continue((phase, Outcome::Ready(cause)));
+    }
+    if let Some(other) = &observed.profile_user {
+        let message = format!(
+            "pod {other} of another screen has this profile's claim; a profile serves one desktop at a time"
+        );
+        return Continue(in_doubt(
+            situation,
+            decision,
+            Cause::new("ProfileInUse", message).recheck(UNWATCHED / 5),
+        ));
+    }
+    Continue(match &observed.done.create {
+        None => return Break(Step::CreatePod),
+        Some(Ok(())) => starting(Cause::new("Scheduling", "the pod waits for a node")),
+        // A quota still counts the former pod for a moment.
+        Some(Err(Outcome::Stalled(cause))) if cause.reason == "QuotaExceeded" => {
+            match in_doubt(situation, decision, cause.clone()) {
+                (Phase::Starting, outcome) => starting(outcome.into_cause().recheck(UNWATCHED / 5)),
+                blocked => blocked,
+            }
+        }
+        Some(Err(refusal)) => hindered(refusal, phase),
+    })
+}
+
+/// Why the desktop refused to start. Its pod is deleted, and the verdict stands until a new request
+/// or a new spec.
+fn failure(situation: &Situation, decision: &Decision) -> Option<Cause> {
+    let Situation {
+        screen,
+        before,
+        now,
+        ..
+    } = *situation;
+    let (cause, since) = match &decision.fate {
+        Fate::Retires(Ending::Failed(cause)) => (cause.clone(), now),
+        _ => {
+            let stalled = before.condition(condition::STALLED)?;
+            let reason = [reason::INSUFFICIENT_MEMORY, DESKTOP_FAILED]
+                .into_iter()
+                .find(|reason| stalled.reason == *reason)?;
+            let stands =
+                decision.wanted && decision.asked == Asked::Nothing && !situation.spec_is_new();
+            stands.then(|| {
+                (
+                    Cause::new(reason, &stalled.message),
+                    stalled.last_transition_time.0,
+                )
+            })?
+        }
+    };
+    match screen.spec.run_policy {
+        RunPolicy::Always => Some(cause.recheck(time_left(since, ALWAYS_RETRIES_AFTER, now)?)),
+        _ => Some(cause),
+    }
+}
+
+fn of_leaving_pod(situation: &Situation, decision: &Decision, pod: &PodView) -> Standing {
+    let PodView { name, node, .. } = pod;
+    let (phase, mut cause) = match decision.wanted {
+        true => (
+            Phase::Starting,
+            Cause::new(
+                "AwaitingFormerPod",
+                "the former pod has to end before a new one gets the profile",
+            ),
+        ),
+        false => (Phase::Stopping, Cause::new("Stopping", "the pod is ending")),
+    };
+    if let Some(Err(refusal)) = &situation.observed.done.delete {
+        return hindered(refusal, phase);
+    }
+    if let PodState::Deleting { deadline } = pod.state {
+        // It is never deleted by force: on a node that is only cut off, it still writes to the profile.
+        let Some(left) = time_left(deadline, DELETION_SLACK, situation.now) else {
+            return blocked(Cause::new(
+                "PodStuck",
+                format!(
+                    "pod {name} does not end; if node {node} is down for good, delete the node, or else look for a finalizer on the pod"
+                ),
+            ));
+        };
+        cause = cause.recheck(left);
+    }
+    (phase, Outcome::Waiting(cause))
+}
+
+fn of_live_pod(situation: &Situation, decision: &Decision, pod: &PodView) -> Standing {
+    let Situation { observed, now, .. } = *situation;
+    let drawing = || Cause::new("DesktopStarting", "the desktop is starting");
+    let silence = match &observed.contact {
+        Contact::Answer(desktop) => {
+            return match (desktop.state, &desktop.problem) {
+                (DesktopState::Running, _) => (
+                    Phase::Running,
+                    Outcome::Ready(Cause::new("Running", "the desktop answers")),
+                ),
+                (DesktopState::Recovering, problem) => {
+                    let message = problem
+                        .as_ref()
+                        .map_or("a part of the desktop is being started again", |p| {
+                            &p.message
+                        });
+                    starting(Cause::new("Recovering", message))
+                }
+                _ => starting(drawing()),
+            };
+        }
+        Contact::Unsupported(version) => {
+            let ours = botscreen_protocol::VERSION;
+            let message = format!(
+                "the desktop's image speaks protocol {version} and this operator {ours}; start the screen with an image of this release"
+            );
+            return blocked(Cause::new("UnsupportedProtocol", message));
+        }
+        Contact::Silent(why) => why,
+        Contact::None => "it has not been reached yet",
+    };
+    match &pod.state {
+        PodState::Started {
+            node_ready: false, ..
+        } => starting(Cause::new(
+            "NodeLost",
+            format!(
+                "node {} is not ready, and the desktop does not answer",
+                pod.node
+            ),
+        )),
+        PodState::Started { since, .. } => match time_left(*since, LISTENS_WITHIN, now) {
+            Some(left) => starting(drawing().recheck(left)),
+            None => starting(steady(
+                situation,
+                Cause::new(
+                    UNREACHABLE,
+                    format!("the desktop does not answer: {silence}"),
+                ),
+            )),
+        },
+        PodState::Broken(cause) => blocked(cause.clone()),
+        PodState::Failing(cause) => in_doubt(situation, decision, steady(situation, cause.clone())),
+        PodState::Unscheduled(verdict) => unscheduled(situation, decision, verdict.as_deref()),
+        _ => starting(Cause::new(
+            "CreatingContainer",
+            format!(
+                "the node is mounting the volumes and pulling the image; `kubectl describe pod {}` tells more",
+                pod.name
+            ),
+        )),
+    }
+}
+
+fn unscheduled(situation: &Situation, decision: &Decision, verdict: Option<&str>) -> Standing {
+    let provisions = &situation.observed.provisions;
+    if let Some(obstacle) = &provisions.obstacle {
+        return hindered(obstacle, Phase::Starting);
+    }
+    if let Some(claim) = provisions
+        .unbound
+        .iter()
+        .find(|claim| claim.class.is_none())
+    {
+        let message = format!(
+            "claim {} is not bound, and the cluster has no default StorageClass; set storageClassName or existingClaimName",
+            claim.name
+        );
+        return in_doubt(situation, decision, Cause::new("NoStorageClass", message));
+    }
+    // Never blocked: a provisioner or an autoscaler may be at work.
+    let about_volumes = verdict.is_none_or(|verdict| verdict.to_lowercase().contains("volume"));
+    starting(match (provisions.unbound.first(), verdict) {
+        (Some(claim), _) if about_volumes => {
+            let class = claim.class.as_deref().unwrap_or_default();
+            let verdict = verdict
+                .map(|verdict| format!(": {verdict}"))
+                .unwrap_or_default();
+            Cause::new(
+                "ClaimUnbound",
+                format!(
+                    "claim {} waits for a volume of StorageClass \"{class}\"{verdict}",
+                    claim.name
+                ),
+            )
+        }
+        (_, Some(verdict)) => Cause::new("Unschedulable", verdict),
+        (_, None) => Cause::new("Scheduling", "the pod waits for a node"),
+    })
+}
+
+/// A fault that may pass: Starting at first, and Blocked once it has outlasted [`PATIENCE`].
+fn in_doubt(situation: &Situation, decision: &Decision, cause: Cause) -> Standing {
+    let Situation { before, now, .. } = *situation;
+    let fresh = decision.asked == Asked::Start || situation.spec_is_new();
+    let since = match (before.phase, before.condition(condition::RECONCILING)) {
+        _ if fresh => now,
+        (Some(Phase::Blocked), _) => return blocked(cause),
+        (_, Some(waiting)) => waiting.last_transition_time.0,
+        (_, None) => now,
+    };
+    match time_left(since, PATIENCE, now) {
+        Some(left) => starting(cause.recheck(left)),
+        None => blocked(cause),
+    }
+}
+
+/// Keeps the first wording of a fault: each new try words it anew, and would cost a write.
+fn steady(situation: &Situation, mut cause: Cause) -> Cause {
+    if let Some(ready) = situation
+        .before
+        .ready()
+        .filter(|ready| ready.reason == cause.reason)
+    {
+        cause.message = ready.message.clone();
+    }
+    cause
+}
+
+fn time_left(since: Timestamp, span: SignedDuration, now: Timestamp) -> Option<Duration> {
+    let left = span - now.duration_since(since);
+    left.is_positive().then(|| left.unsigned_abs())
+}

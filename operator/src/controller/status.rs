@@ -1,0 +1,111 @@
+//! Reading a resource, turning an [`Outcome`] into conditions, and the one status write.
+
+use super::{
+    MANAGER,
+    outcome::{Cause, Outcome},
+};
+use botscreen_crds::condition::{READY, RECONCILING, STALLED};
+use jiff::Timestamp;
+use k8s_openapi::{
+    NamespaceResourceScope,
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+};
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams},
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
+
+/// A resource whose parts were decoded one by one, so that a broken spec can still be reported.
+pub struct Stored<Spec, Status> {
+    pub metadata: ObjectMeta,
+    pub spec: Result<Spec, Cause>,
+    pub status: Option<Status>,
+}
+
+/// Reads from the API server. A cache could still show a request as unanswered, and it would then be
+/// acted on twice.
+pub async fn read<K, Spec, Status>(
+    client: &Client,
+    namespace: &str,
+    name: &str,
+) -> kube::Result<Option<Stored<Spec, Status>>>
+where
+    K: Resource<DynamicType = ()>,
+    Spec: DeserializeOwned,
+    Status: DeserializeOwned,
+{
+    let found = untyped::<K>(client, namespace).get_opt(name).await?;
+    Ok(found.map(|DynamicObject { metadata, data, .. }| Stored {
+        metadata,
+        // serde's message would quote the value, which may be a secret in the wrong place.
+        spec: serde_path_to_error::deserialize(&data["spec"]).map_err(|error| {
+            let message = format!("this release cannot read spec.{}", error.path());
+            Cause::new("InvalidSpec", message)
+        }),
+        status: Status::deserialize(&data["status"]).ok(),
+    }))
+}
+
+/// Replaces the status, unless the resource has changed since it was read.
+pub async fn write<K>(client: &Client, resource: &K, status: &impl Serialize) -> kube::Result<()>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+{
+    let operations = json!([
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": resource.resource_version()},
+        {"op": "add", "path": "/status", "value": status},
+    ]);
+    let patch =
+        Patch::<()>::Json(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
+    let params = PatchParams {
+        field_manager: Some(MANAGER.into()),
+        ..Default::default()
+    };
+    untyped::<K>(client, &resource.namespace().unwrap_or_default())
+        .patch_status(&resource.name_any(), &params, &patch)
+        .await?;
+    Ok(())
+}
+
+fn untyped<K: Resource<DynamicType = ()>>(client: &Client, namespace: &str) -> Api<DynamicObject> {
+    Api::namespaced_with(client.clone(), namespace, &ApiResource::erase::<K>(&()))
+}
+
+/// Makes conditions that keep their transition time for as long as their status stays.
+pub struct Conditions<'a> {
+    pub before: &'a [Condition],
+    pub generation: i64,
+    pub now: Timestamp,
+}
+
+impl Conditions<'_> {
+    /// Ready, with Reconciling or Stalled while that is true, as kstatus reads them.
+    pub fn of(&self, outcome: &Outcome) -> Vec<Condition> {
+        let (kind, cause) = match outcome {
+            Outcome::Ready(cause) => return vec![self.one(READY, true, cause)],
+            Outcome::Waiting(cause) => (RECONCILING, cause),
+            Outcome::Stalled(cause) => (STALLED, cause),
+        };
+        vec![self.one(READY, false, cause), self.one(kind, true, cause)]
+    }
+
+    pub fn one(&self, kind: &str, holds: bool, cause: &Cause) -> Condition {
+        let status = if holds { "True" } else { "False" };
+        let same = self
+            .before
+            .iter()
+            .find(|c| c.type_ == kind && c.status == status);
+        // The API server keeps whole seconds.
+        let now = Timestamp::from_second(self.now.as_second()).unwrap_or(self.now);
+        Condition {
+            type_: kind.into(),
+            status: status.into(),
+            reason: cause.reason.into(),
+            message: cause.message.clone(),
+            observed_generation: Some(self.generation),
+            last_transition_time: same.map_or(Time(now), |c| c.last_transition_time.clone()),
+        }
+    }
+}
