@@ -23,7 +23,10 @@ use clap::Parser;
 #[tokio::main(worker_threads = 2)]
 async fn main() {
     // This fails only if a provider is installed already.
-    #[expect(deprecated, reason = "the one provider that kube is built with here")]
+    #[expect(
+        deprecated,
+        reason = "the other provider, AWS-LC, is minutes of C to build"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let outcome = match complete::requested_words() {
         Some(words) => complete::run(words).await,

@@ -42,7 +42,18 @@ impl Route {
         if let Some(url) = given.filter(|_| !flags.port_forward) {
             return Ok(Self::Url(parse("--gateway-url or BOTSCREEN_URL", url)?));
         }
-        let service = service(cluster, flags).await?;
+        let service = match service(cluster, flags).await {
+            // A pod needs no permission to use the Service, and the chart's defaults say where it is.
+            Err(error)
+                if Kind::of(&error) == Kind::Denied && cluster.inside && !flags.port_forward =>
+            {
+                let namespace = named_namespace(flags).unwrap_or(USUAL_NAMESPACE);
+                return Ok(Self::Service(
+                    format!("http://{SERVICE}.{namespace}.svc").parse()?,
+                ));
+            }
+            found => found?,
+        };
         let external = service.annotations().get(EXTERNAL_URL);
         let stay_inside = cluster.inside && matches!(purpose, Purpose::Agent { .. });
         match external.filter(|url| !url.is_empty() && !stay_inside) {
@@ -91,12 +102,16 @@ fn service_url(service: &Service) -> Result<Url> {
     Ok(format!("http://{name}.{namespace}.svc:{port}").parse()?)
 }
 
-async fn service(cluster: &Cluster, flags: &Flags) -> Result<Service> {
+fn named_namespace(flags: &Flags) -> Option<&str> {
     let named = flags.operator_namespace.as_deref();
-    let named = named.filter(|namespace| !namespace.is_empty());
+    named.filter(|namespace| !namespace.is_empty())
+}
+
+async fn service(cluster: &Cluster, flags: &Flags) -> Result<Service> {
+    let named = named_namespace(flags);
     let namespace = named.unwrap_or(USUAL_NAMESPACE);
     let services = Api::<Service>::namespaced(cluster.client.clone(), namespace);
-    let advice = "Ask for that permission, or give the gateway's address with --gateway-url or BOTSCREEN_URL. If BotScreen is in another namespace, name it with --operator-namespace.";
+    let advice = "Give the gateway's address with --gateway-url or BOTSCREEN_URL, or ask for ClusterRole botscreen-port-forward in that namespace. If BotScreen is in another namespace, name it with --operator-namespace.";
     let usual = cluster.call("find the gateway", services.get_opt(SERVICE));
     if let Some(service) = usual.await.map_err(|error| if_denied(error, advice))? {
         return Ok(service);

@@ -141,7 +141,7 @@ impl Target {
 
     async fn open_patiently(&self) -> Result<Portforwarder> {
         let deadline = Instant::now() + PATIENCE;
-        let advice = "Without an external address, the gateway is reached by port-forward. Ask for that permission, or give an address with --gateway-url.";
+        let advice = "Without an external address, the gateway is reached by port-forward. Ask for ClusterRole botscreen-port-forward in its namespace, or give an address with --gateway-url.";
         loop {
             match self.open().await {
                 Err(error) if Kind::of(&error) != Kind::Denied && Instant::now() < deadline => {

@@ -68,7 +68,7 @@ async fn make(cluster: &Cluster, lifetime: Duration) -> Result<(String, Timestam
             Ok(answer) => break answer,
             Err(error) if Kind::of(&error) != Kind::NotFound => {
                 let advice = format!(
-                    "Controlling a screen needs `create` on serviceaccounts/token for {account} in namespace {namespace}. With a token of your own for the gateway, set BOTSCREEN_GATEWAY_TOKEN."
+                    "Ask for ClusterRole botscreen-console in namespace {namespace}. With a token of your own for the gateway, set BOTSCREEN_GATEWAY_TOKEN."
                 );
                 return Err(if_denied(error, &advice));
             }

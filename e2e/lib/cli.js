@@ -1,0 +1,125 @@
+/** `kubectl botscreen`, run through kubectl as people run it. */
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { eventually } from "./eventually.js";
+import { attempt, run } from "./run.js";
+
+/** The exit codes in docs/cli.md. */
+export const exit = { other: 1, usage: 2, notFound: 3, denied: 4, refused: 5, unavailable: 6, closedPipe: 141 };
+
+/** A folder that lasts as long as the test file. */
+export function scratchFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "botscreen-cli-"));
+  process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** @param {string[]} words */
+export const shellLine = (words) => words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
+
+/**
+ * Binds a ClusterRole to a user or to a ServiceAccount, within a namespace.
+ * @param {string} name of the binding
+ * @param {string} role
+ * @param {object} subject
+ */
+export const roleBinding = (name, role, subject) => ({
+  apiVersion: "rbac.authorization.k8s.io/v1",
+  kind: "RoleBinding",
+  metadata: { name },
+  roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: role },
+  subjects: [subject],
+});
+
+export class Cli {
+  /**
+   * @param {string[]} flags before each verb
+   * @param {Record<string, string | undefined>} [env]
+   */
+  constructor(flags, env = {}) {
+    this.flags = flags;
+    // No test may open the browser of whoever runs it.
+    this.env = {
+      BROWSER: undefined,
+      DISPLAY: undefined,
+      WAYLAND_DISPLAY: undefined,
+      WSL_DISTRO_NAME: undefined,
+      ...env,
+    };
+  }
+
+  /**
+   * @param {string[]} flags
+   * @param {Record<string, string | undefined>} [env]
+   */
+  with(flags, env) {
+    return new Cli([...this.flags, ...flags], { ...this.env, ...env });
+  }
+
+  /** @type {(args: string[]) => string[]} */
+  #args = (args) => ["botscreen", ...this.flags, ...args];
+  /** @type {(...args: string[]) => Promise<import("./run.js").Outcome>} */
+  attempt = (...args) => attempt("kubectl", this.#args(args), { env: this.env });
+  /** @type {(...args: string[]) => Promise<string>} */
+  run = (...args) => run("kubectl", this.#args(args), { env: this.env });
+  /** @type {(...args: string[]) => Promise<any>} */
+  json = async (...args) => JSON.parse(await this.run(...args, "-o", "json"));
+  /** @type {(...args: string[]) => string} */
+  line = (...args) => shellLine(["kubectl", ...this.#args(args)]);
+
+  /**
+   * Asserts that it fails with that code and message, and prints no result.
+   * @param {string[]} args
+   * @param {number} code
+   * @param {RegExp} message
+   */
+  async fails(args, code, message) {
+    const outcome = await this.attempt(...args);
+    assert.match(outcome.stderr, message);
+    assert.deepEqual({ code: outcome.code, stdout: outcome.stdout }, { code, stdout: "" }, outcome.stderr);
+  }
+
+  /**
+   * Runs it on a terminal, whose whole output is in `stdout`.
+   * @param {string[]} args
+   * @param {{typed?: string, folder?: string}} [options]
+   */
+  onTerminal(args, { typed, folder = "." } = {}) {
+    const command = `cd ${shellLine([folder])} && ${this.line(...args)}`;
+    return attempt("script", ["-qec", command, "/dev/null"], { input: typed, env: { ...this.env, SHELL: "/bin/sh" } });
+  }
+
+  /**
+   * Starts a command that stays running, until `stop` or the end of the test.
+   * @param {import("node:test").TestContext} t
+   * @param {...string} args
+   */
+  start(t, ...args) {
+    const child = spawn("kubectl", this.#args(args), { env: { ...process.env, ...this.env } });
+    const ended = once(child, "close");
+    const running = {
+      stdout: "",
+      stderr: "",
+      /** @type {(stream: "stdout" | "stderr", pattern: RegExp) => Promise<void>} */
+      prints: async (stream, pattern) => {
+        await eventually(
+          `${pattern} on ${stream}`,
+          () => child.exitCode !== null || assert.match(running[stream], pattern),
+        );
+        assert.equal(child.exitCode, null, running.stderr);
+      },
+      stop: async () => {
+        child.kill("SIGINT");
+        await ended;
+      },
+    };
+    child.stdout.on("data", (chunk) => (running.stdout += chunk));
+    child.stderr.on("data", (chunk) => (running.stderr += chunk));
+    t.after(running.stop);
+    return running;
+  }
+}
