@@ -94,6 +94,8 @@ for purpose; do
     test)
       if grep -qs '^ID=ubuntu' /etc/os-release; then browser=chromium-browser; else browser=chromium; fi
       [[ -n ${CHROMIUM:-} ]] || want "$browser" "$browser"
+      want zsh zsh
+      want fish fish
       ;;
     *) die "usage: install-tools.sh images|cluster|lint|test..." ;;
   esac

@@ -11,12 +11,11 @@ import { attempt, run } from "./run.js";
 /** The exit codes in docs/cli.md. */
 export const exit = { other: 1, usage: 2, notFound: 3, denied: 4, refused: 5, unavailable: 6, closedPipe: 141 };
 
-/** A folder that lasts as long as the test file. */
-export function scratchFolder() {
-  const folder = mkdtempSync(join(tmpdir(), "botscreen-cli-"));
-  process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
-  return folder;
-}
+const scratch = mkdtempSync(join(tmpdir(), "botscreen-cli-"));
+process.on("exit", () => rmSync(scratch, { recursive: true, force: true }));
+
+/** A new folder that lasts as long as the test file. */
+export const scratchFolder = () => mkdtempSync(join(scratch, "folder-"));
 
 /** @param {string[]} words */
 export const shellLine = (words) => words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
