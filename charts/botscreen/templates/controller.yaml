@@ -1,3 +1,6 @@
+{{- if gt (int .Values.controller.replicas) 1 }}
+{{- fail "controller.replicas must be 0 or 1: the controller elects no leader" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,1 +1,5 @@
+//! The plan's tests: a table of cases, and random lives of a screen.
 
+mod cases;
+mod lives;
+mod world;

@@ -1,0 +1,102 @@
+// What a start needs: volumes, memory, a placement that allows it, and a pod that can run.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { createScreen, eventually, Screen, screenManifest, testNamespace } from "../lib/index.js";
+import { recorded, reported } from "../lib/reports.js";
+import { request } from "../lib/run-request.js";
+
+const ns = await testNamespace("start");
+const small = { geometry: "640x480" };
+const remove = (screen) => ns.kubectl(["delete", "botscreen", screen.name]);
+
+async function apply(name, spec) {
+  await ns.apply(screenManifest(name, spec));
+  return new Screen(ns, name);
+}
+
+test("a screen with the longest name runs, and a new one of that name adopts its volumes", async () => {
+  const name = `1.${"long-name.".repeat(25)}x`;
+  const first = await createScreen(ns, name, small);
+  await (await first.bot()).put("/files/note.txt", "kept");
+  await recorded(first, "Started", /answers/);
+  await remove(first);
+
+  const second = await createScreen(ns, name, { ...small, runPolicy: "Always" });
+  assert.equal(await second.sh("cat /workspace/note.txt"), "kept");
+  await remove(second);
+});
+
+test("an existing claim is awaited, serves one desktop at a time, and is left as it was", async () => {
+  const spec = { ...small, runPolicy: "Always", profile: { existingClaimName: "mine" } };
+  const first = await apply("first", spec);
+  assert.match(await reported(first, "Blocked", "ClaimNotFound"), /spec\.profile\.existingClaimName.*mine/);
+  await ns.apply({
+    apiVersion: "v1",
+    kind: "PersistentVolumeClaim",
+    metadata: { name: "mine" },
+    spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } },
+  });
+  await request(first, "start");
+  await first.waitForPhase("Running");
+  await first.sh("echo kept > /profile/note");
+
+  const second = await apply("second", spec);
+  await eventually("the refusal", async () => /pod first-desktop of another/.test(JSON.stringify(await second.resource())));
+  assert.equal(await second.pod(), null);
+  await remove(first);
+  await second.waitForPhase("Running");
+  assert.equal(await second.sh("cat /profile/note"), "kept");
+  await remove(second);
+  const { labels, ownerReferences, deletionTimestamp } = (await ns.get("persistentvolumeclaims", "mine")).metadata;
+  assert.deepEqual([labels, ownerReferences, deletionTimestamp], [undefined, undefined, undefined]);
+});
+
+test("a screen at the gateway starts on first use only with autoStart, in an open pod with the user's options", async () => {
+  const pod = { runtimeClassName: "second-runc", labels: { team: "a" }, env: [{ name: "TYPED", value: "$(HOME) $$" }] };
+  const screen = await createScreen(ns, "open", { ...small, placement: "gateway", pod });
+  const bot = await screen.bot();
+  await assert.rejects(bot.screenshot(), { code: "not_running", message: /autoStart/ });
+  await screen.patch({ autoStart: true });
+  await eventually("the first use to start it", () => bot.screenshot());
+  const { metadata, spec } = await screen.pod();
+  assert.deepEqual([metadata.labels["botscreen.dev/placement"], metadata.labels.team], ["gateway", "a"]);
+  assert.equal(spec.runtimeClassName, "second-runc");
+  assert.equal(await screen.sh("printenv TYPED"), "$(HOME) $$");
+  await remove(screen);
+});
+
+test("too little memory is refused with both figures, each time that a start is asked for", async () => {
+  const screen = await createScreen(ns, "tight", { ...small, pod: { resources: { limits: { memory: "512Mi" } } } });
+  const bot = await screen.bot();
+  const figures = /(?=.*\b[45]\d\d ?Mi)(?=.*\b1536 ?Mi)/;
+  await assert.rejects(bot.screenshot(), { code: "insufficient_memory", message: figures });
+  assert.match(await reported(screen, "Blocked", "InsufficientMemory"), figures);
+  await recorded(screen, "Blocked", /InsufficientMemory/);
+  await eventually("the pod to go", async () => (await ns.get("pods", "tight-desktop")) === null);
+  await assert.rejects(bot.screenshot(), { code: "insufficient_memory", message: figures });
+
+  await screen.patch({ minFreeMemory: 0 });
+  await screen.waitForPhase("Running");
+  await remove(screen);
+});
+
+test("status names why a pod does not start", async () => {
+  const cases = [
+    [{ pod: { image: "Not/Valid" } }, "Blocked", "ImagePullFailed", /Not\/Valid/],
+    [{ pod: { runtimeClassName: "absent" } }, "Blocked", "Rejected", /RuntimeClass "absent" not found/],
+    [{ pod: { nodeSelector: { disk: "none" } } }, "Starting", "Unschedulable", /node affinity\/selector/],
+    [{ profile: { storageClassName: "typo" } }, "Starting", "ClaimUnbound", /-profile waits .* StorageClass "typo"/],
+  ];
+  for (const [spec, phase, reason, message] of cases) {
+    const screen = await apply(reason.toLowerCase(), { ...small, runPolicy: "Always", ...spec });
+    await eventually(`${message}`, async () => assert.match(await reported(screen, phase, reason), message));
+  }
+});
+
+test("a claim that never bound is made again when its class is corrected", async () => {
+  const screen = await apply("claimunbound", { ...small, runPolicy: "Always", profile: { storageClassName: "typo" } });
+  await reported(screen, "Starting", "ClaimUnbound");
+  await screen.patch({ profile: { storageClassName: "local" } });
+  await screen.waitForPhase("Running");
+  await remove(screen);
+});

@@ -1,0 +1,9 @@
+# A screen for one job: its logins and files go when it is deleted.
+apiVersion: botscreen.dev/v1alpha1
+kind: BotScreen
+metadata:
+  name: throwaway
+spec:
+  idleTimeout: 5m
+  profile: {size: 1Gi, whenDeleted: Delete}
+  workspace: {size: 1Gi, whenDeleted: Delete}

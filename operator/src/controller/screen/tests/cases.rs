@@ -1,0 +1,202 @@
+//! From a state, one thing happens; what does the controller do and say?
+
+use super::world::World;
+use crate::controller::{
+    outcome::{Cause, Outcome},
+    screen::{
+        observed::{Contact, UnboundClaim},
+        plan::undecodable,
+        pod_view::PodState,
+    },
+};
+use botscreen_crds::{Backend, RunPolicy, condition};
+use botscreen_protocol::status::{DesktopState, Help, StopReason};
+
+/// `PHASE REASON`, the answer to a new request, and the steps taken, once the controller rests.
+fn after(mut world: World, happen: impl FnOnce(&mut World) -> &mut World) -> String {
+    let answered = world.status().run_request.clone();
+    world.steps.clear();
+    let status = happen(&mut world).settle().status().clone();
+    let mut words = vec![
+        status.phase.unwrap().to_string(),
+        status.ready().unwrap().reason.clone(),
+    ];
+    if let Some(answer) = status
+        .run_request
+        .filter(|answer| Some(answer) != answered.as_ref())
+    {
+        words.push(
+            answer
+                .reason
+                .map_or("accepted".into(), |reason| format!("refused:{reason}")),
+        );
+    }
+    let name = |step| {
+        format!("{step:?}")
+            .split(['(', ' '])
+            .next()
+            .unwrap()
+            .to_owned()
+    };
+    words.extend(world.steps.iter().map(name));
+    words.join(" ")
+}
+
+macro_rules! cases {
+    ($($name:ident: $from:ident, $happen:expr => $result:literal;)*) => {$(
+        #[test]
+        fn $name() {
+            assert_eq!(after(World::$from(), $happen), $result);
+        }
+    )*};
+}
+
+fn policy(world: &mut World, policy: RunPolicy) -> &mut World {
+    world.edit(|spec| spec.run_policy = policy)
+}
+
+fn resize(world: &mut World) -> &mut World {
+    world.edit(|spec| spec.geometry = "800x600".into())
+}
+
+fn unpullable(world: &mut World) -> &mut World {
+    world.pod_is(PodState::Failing(Cause::new(
+        "ImagePullFailed",
+        "no such image",
+    )))
+}
+
+fn unbound<'a>(world: &'a mut World, class: Option<&str>) -> &'a mut World {
+    world.provisions.unbound = vec![UnboundClaim {
+        name: "a-profile".into(),
+        class: class.map(Into::into),
+    }];
+    world
+}
+
+fn stalled(reason: &'static str) -> Option<Outcome> {
+    Some(Outcome::Stalled(Cause::new(reason, "")))
+}
+
+/// The controller has not yet heard of the take-over.
+fn taken_unheard(world: &mut World) -> &mut World {
+    world.hearsay = Some(Contact::Answer(world.desktop.clone().unwrap().into()));
+    world.take_over()
+}
+
+cases! {
+    a_new_screen_is_off: stopped, |w| w => "Stopped Stopped";
+    a_start_makes_a_pod: stopped, World::start => "Starting Scheduling accepted CreatePod";
+    always_needs_no_request: stopped, |w| policy(w, RunPolicy::Always) => "Starting Scheduling CreatePod";
+    suspended_refuses_a_start: stopped, |w| policy(w, RunPolicy::Suspended).start() => "Stopped Suspended refused:RunPolicy";
+    a_malformed_request_is_reported: stopped, |w| w.annotate("go".into()) => "Stopped Stopped refused:MalformedRequest";
+    a_refused_placement_makes_no_pod: stopped, |w| w.edit(|s| s.terminal.backend = Backend::Modal).start()
+        => "Blocked PlacementRefused accepted";
+    a_taken_name_makes_no_pod: stopped, |w| { w.provisions.obstacle = stalled("NameTaken"); w.start() }
+        => "Blocked NameTaken accepted";
+    a_full_quota_is_given_time: stopped, |w| { w.pod_refusal = stalled("QuotaExceeded"); w.start() }
+        => "Starting QuotaExceeded accepted";
+    a_quota_that_stays_full_blocks: stopped, |w| { w.pod_refusal = stalled("QuotaExceeded"); w.start().settle().wait(30) }
+        => "Blocked QuotaExceeded accepted";
+    a_profile_in_use_makes_no_pod: stopped, |w| { w.profile_user = Some("b".into()); w.start().settle().wait(30) }
+        => "Blocked ProfileInUse accepted";
+
+    a_started_container_is_not_yet_running: starting, |w| w.boot().fall_silent() => "Starting DesktopStarting";
+    an_unschedulable_pod_keeps_callers_waiting: starting, |w| w.pod_is(PodState::Unscheduled(Some("no cpu".into()))).wait(999)
+        => "Starting Unschedulable";
+    an_unbound_claim_is_named: starting, |w| unbound(w, Some("slow")).wait(999) => "Starting ClaimUnbound";
+    no_storage_class_blocks: starting, |w| unbound(w, None).wait(30) => "Blocked NoStorageClass";
+    a_failed_pull_is_given_time: starting, unpullable => "Starting ImagePullFailed";
+    a_pull_that_keeps_failing_blocks: starting, |w| unpullable(w).wait(30) => "Blocked ImagePullFailed";
+    a_new_start_replaces_a_blocked_pod: starting, |w| unpullable(w).wait(30).settle().start()
+        => "Starting AwaitingFormerPod accepted DeletePod";
+    a_pod_that_never_ran_is_stopped_unasked: starting, |w| w.stop(false) => "Stopping Stopping accepted DeletePod";
+    too_little_memory_blocks_and_frees_the_pod: starting, |w| w.boot().lack_memory().settle().reap().wait(999)
+        => "Blocked InsufficientMemory DeletePod";
+    a_new_start_tries_the_memory_again: starting, |w| w.boot().lack_memory().settle().reap().start()
+        => "Starting Scheduling accepted DeletePod CreatePod";
+    always_tries_the_memory_again_later: starting, |w| policy(w, RunPolicy::Always).boot().lack_memory().settle().reap().wait(301)
+        => "Starting Scheduling DeletePod CreatePod";
+    another_protocol_blocks: starting, |w| { w.hearsay = Some(Contact::Unsupported(9)); w.boot() }
+        => "Blocked UnsupportedProtocol";
+
+    a_start_of_a_running_screen_does_nothing: running, World::start => "Running Running accepted";
+    a_stop_goes_through_screend: running, |w| w.stop(false) => "Stopping Stopping accepted Stop FetchTimeline DeletePod";
+    always_refuses_even_a_forced_stop: running, |w| policy(w, RunPolicy::Always).stop(true)
+        => "Running Running refused:RunPolicy PushTimeouts";
+    an_idle_stop_is_final: running, |w| w.stop_itself(StopReason::Idle).settle().reap() => "Stopped Stopped FetchTimeline DeletePod";
+    an_idle_stop_that_nobody_heard_is_final: running, |w| w.fall_silent().pod_is(PodState::Finished).settle().reap()
+        => "Stopped Stopped DeletePod";
+    a_start_during_an_idle_stop_wins: running, |w| w.stop_itself(StopReason::Idle).start().settle().reap()
+        => "Starting Scheduling accepted FetchTimeline DeletePod CreatePod";
+    a_deleted_pod_is_replaced: running, |w| w.delete_pod().settle().reap() => "Starting Scheduling CreatePod";
+    an_evicted_pod_is_replaced: running, |w| w.fall_silent().pod_is(PodState::Lost("disk".into())).settle().reap()
+        => "Starting Scheduling DeletePod CreatePod";
+    a_pod_that_does_not_end_is_never_doubled: running, |w| w.delete_pod().settle().wait(100) => "Blocked PodStuck";
+    a_new_timeout_restarts_nothing: running, |w| w.edit(|s| s.idle_timeout = "1m".into()) => "Running Running PushTimeouts";
+    a_new_geometry_restarts_the_desktop: running, |w| resize(w).settle().reap()
+        => "Starting Scheduling Stop FetchTimeline DeletePod CreatePod";
+    a_recovering_desktop_is_not_running: running, |w| w.on_desktop(|d| d.state = DesktopState::Recovering) => "Starting Recovering";
+    a_silent_desktop_is_not_running: running, World::fall_silent => "Starting DesktopUnreachable";
+    a_silent_desktop_needs_force: running, |w| w.fall_silent().stop(false) => "Starting DesktopUnreachable refused:DesktopUnreachable";
+    a_taken_name_leaves_the_desktop_running: running, |w| { w.provisions.obstacle = stalled("NameTaken"); w } => "Running NameTaken";
+    a_removed_label_is_put_back: running, |w| { w.pod.as_mut().unwrap().mislabelled = true; w } => "Running Running Relabel";
+    a_take_over_just_before_a_stop_wins: running, |w| taken_unheard(w).stop(false) => "Running Running refused:HumanHasControl";
+    a_take_over_just_before_a_restart_wins: running, |w| resize(taken_unheard(w)) => "Running HumanHasControl";
+
+    stop_is_refused_while_a_person_holds_the_lease: held, |w| w.stop(false) => "Running Running refused:HumanHasControl";
+    a_refused_stop_is_not_left_pending: held, |w| w.stop(false).settle().hand_back() => "Running Running refused:HumanHasControl";
+    a_forced_stop_ends_the_lease: held, |w| w.stop(true) => "Stopping Stopping accepted Stop FetchTimeline DeletePod";
+    a_forced_stop_needs_no_answer: held, |w| w.fall_silent().stop(true) => "Stopping Stopping accepted DeletePod";
+    a_changed_spec_waits_for_the_lease: held, resize => "Running HumanHasControl";
+    a_changed_spec_applies_after_the_hand_back: held, |w| resize(w).settle().hand_back()
+        => "Starting AwaitingFormerPod Stop FetchTimeline DeletePod";
+    suspending_waits_for_the_lease: held, |w| policy(w, RunPolicy::Suspended) => "Running HumanHasControl";
+    an_abandoned_screen_stays_off: held, |w| w.stop_itself(StopReason::Abandoned).settle().reap()
+        => "Stopped Stopped FetchTimeline DeletePod";
+}
+
+#[test]
+fn a_life_is_told_in_events_once_and_its_timeline_kept_while_stopped() {
+    let mut world = World::running();
+    let help = Help {
+        reason: "a code".into(),
+        since: world.now,
+        expires: world.now,
+    };
+    world
+        .on_desktop(|desktop| desktop.help = Some(help))
+        .settle();
+    assert!(world.take_over().settle().budget);
+    assert!(!world.hand_back().settle().budget);
+    world.stop(false).settle().reap().settle();
+    assert_eq!(
+        world.events,
+        [
+            "Started",
+            "HelpRequested",
+            "TakenOver",
+            "HandedBack",
+            "Stopped"
+        ]
+    );
+    assert_eq!(
+        (world.status().timeline.len(), &world.status().help),
+        (1, &None)
+    );
+    assert_eq!(world.start().settle().boot().settle().status().timeline, []);
+}
+
+#[test]
+fn an_undecodable_spec_stalls_and_forgets_nothing() {
+    let world = World::held();
+    let status = undecodable(&world.screen, Cause::new("InvalidSpec", ""), world.now).status;
+    assert_eq!(
+        status.condition(condition::STALLED).unwrap().reason,
+        "InvalidSpec"
+    );
+    assert_eq!(
+        (status.wanted, &status.lease),
+        (true, &world.status().lease)
+    );
+}
