@@ -2,7 +2,16 @@
 import assert from "node:assert/strict";
 import { readdir, readFile } from "node:fs/promises";
 import { test } from "node:test";
-import { Caller, condition, createScreen, eventually, repo, Screen, screenManifest, testNamespace } from "../lib/index.js";
+import {
+  Caller,
+  condition,
+  createScreen,
+  eventually,
+  repo,
+  Screen,
+  screenManifest,
+  testNamespace,
+} from "../lib/index.js";
 import { reported } from "../lib/reports.js";
 import { request } from "../lib/run-request.js";
 
@@ -87,10 +96,7 @@ test("every cell of the placement table is right", async () => {
 });
 
 test("a sandbox's policy lets in the operator, and lets out DNS, public addresses and what the spec adds", async () => {
-  const egress = [
-    { cidr: "10.20.0.0/16", ports: [{ port: 443 }] },
-    { pods: { matchLabels: { app: "wiki" } } },
-  ];
+  const egress = [{ cidr: "10.20.0.0/16", ports: [{ port: 443 }] }, { pods: { matchLabels: { app: "wiki" } } }];
   await createScreen(ns, "fenced", { egress });
   const inNamespace = (name, matchLabels) => ({
     namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": name } },
@@ -98,15 +104,27 @@ test("a sandbox's policy lets in the operator, and lets out DNS, public addresse
   });
   const { spec } = await ns.get("networkpolicies", "fenced-desktop");
   assert.deepEqual(spec.policyTypes, ["Ingress", "Egress"]);
-  assert.deepEqual(spec.podSelector.matchLabels, { "botscreen.dev/screen": "fenced", "botscreen.dev/placement": "sandbox" });
+  assert.deepEqual(spec.podSelector.matchLabels, {
+    "botscreen.dev/screen": "fenced",
+    "botscreen.dev/placement": "sandbox",
+  });
   assert.deepEqual(spec.ingress, [
-    { from: [inNamespace("botscreen-system", { "app.kubernetes.io/name": "botscreen" })], ports: [{ port: 7443, protocol: "TCP" }] },
+    {
+      from: [inNamespace("botscreen-system", { "app.kubernetes.io/name": "botscreen" })],
+      ports: [{ port: 7443, protocol: "TCP" }],
+    },
   ]);
   const [dns, open, ...added] = spec.egress;
-  assert.deepEqual(dns.ports.map(({ port, protocol }) => `${port}/${protocol}`), ["53/UDP", "53/TCP"]);
+  assert.deepEqual(
+    dns.ports.map(({ port, protocol }) => `${port}/${protocol}`),
+    ["53/UDP", "53/TCP"],
+  );
   assert.deepEqual(dns.to[0], inNamespace("kube-system", { "k8s-app": "kube-dns" }));
   assert.match(dns.to[1].ipBlock.cidr, /\/32$/);
-  assert.deepEqual(open.to.map((peer) => peer.ipBlock.cidr), ["0.0.0.0/0", "2000::/3"]);
+  assert.deepEqual(
+    open.to.map((peer) => peer.ipBlock.cidr),
+    ["0.0.0.0/0", "2000::/3"],
+  );
   for (const range of ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16", "100.64.0.0/10"]) {
     assert.ok(open.to[0].ipBlock.except.includes(range), range);
   }
@@ -164,7 +182,10 @@ test("all that a deleted screen owned goes with it, but a retained claim", async
   await gone("secrets", "brief-desktop-tls");
   await gone("networkpolicies", "brief-desktop");
   const kept = await ns.list("persistentvolumeclaims", "botscreen.dev/screen=brief,botscreen.dev/volume");
-  assert.deepEqual(kept.map((claim) => claim.metadata.name), ["brief-profile"]);
+  assert.deepEqual(
+    kept.map((claim) => claim.metadata.name),
+    ["brief-profile"],
+  );
 });
 
 test("a change from Delete to Retain frees the claim from the screen", async () => {

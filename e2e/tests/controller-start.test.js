@@ -41,7 +41,9 @@ test("an existing claim is awaited, serves one desktop at a time, and is left as
   await first.sh("echo kept > /profile/note");
 
   const second = await apply("second", spec);
-  await eventually("the refusal", async () => /pod first-desktop of another/.test(JSON.stringify(await second.resource())));
+  await eventually("the refusal", async () =>
+    /pod first-desktop of another/.test(JSON.stringify(await second.resource())),
+  );
   assert.equal(await second.pod(), null);
   await remove(first);
   await second.waitForPhase("Running");

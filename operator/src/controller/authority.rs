@@ -225,6 +225,7 @@ mod tests {
         let mut roots = RootCertStore::empty();
         roots.add(der(&pod, CA_KEY)).unwrap();
         let (roots, now) = (Arc::new(roots), UnixTime::now());
+        #[expect(deprecated, reason = "the provider that main installs")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
 
         let servers = WebPkiServerVerifier::builder_with_provider(roots.clone(), provider.clone());
