@@ -6,6 +6,8 @@
 mod gate;
 pub mod machine;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use gate::Pass;
 

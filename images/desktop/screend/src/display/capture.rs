@@ -28,6 +28,8 @@ const QUIET: Duration = Duration::from_millis(200);
 /// How long input may take to show before it counts as having no effect.
 const REACTION: Duration = Duration::from_millis(400);
 const SETTLE_LIMIT: Duration = Duration::from_secs(3);
+/// The same while the browser is being opened from the dock.
+const OPENING_LIMIT: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(20);
 /// A change no wider than this is a caret.
 const CARET_WIDTH: usize = 3;
@@ -157,14 +159,15 @@ impl Display {
 impl Job {
     /// Waits until the screen has stopped changing. Gives false if the time ran out first.
     pub fn settle(&self) -> Outcome<bool> {
-        let fresh = self.has_fresh_input();
+        let mut fresh = self.has_fresh_input();
         if fresh {
             self.await_program()?;
         }
         let start = Instant::now();
         // What was drawn up to here may be from before the input, so it is no reaction to it.
         self.inspect(|_| ())?;
-        let read = Instant::now();
+        let mut read = Instant::now();
+        let mut limit = read + SETTLE_LIMIT;
         let settled = loop {
             let changed = {
                 let mut copy = self.capture.copy.lock().unwrap();
@@ -175,10 +178,15 @@ impl Job {
                 true => read + REACTION,
                 false => changed + QUIET,
             };
-            if Instant::now() >= due && Arc::strong_count(&self.capture.awaited) == 1 {
+            let now = Instant::now();
+            if Arc::strong_count(&self.capture.awaited) > 1 {
+                // The browser answers before it has drawn its window.
+                (read, fresh) = (now, true);
+                limit = (now + SETTLE_LIMIT).min(start + OPENING_LIMIT);
+            } else if now >= due {
                 break true;
             }
-            if start.elapsed() >= SETTLE_LIMIT {
+            if now >= limit {
                 break false;
             }
             self.pause(POLL)?;

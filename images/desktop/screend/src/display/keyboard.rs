@@ -72,7 +72,8 @@ impl Job {
         for (code, row) in (first..=last).zip(rows) {
             let symbols = [row[0], row[1]].map(Keysym::new);
             match spares.keys.iter_mut().find(|spare| spare.code == code) {
-                Some(spare) if spare.symbol != symbols[0] => spare.symbol = Keysym::NoSymbol,
+                // Xvnc binds these too, but on its own keyboard alone, so they are of no use here.
+                Some(spare) if spare.symbol != symbols[0] => spare.symbol = Keysym::VoidSymbol,
                 Some(_) => {}
                 None if row.iter().all(|symbol| *symbol == 0) => spares.keys.push_front(Spare {
                     code,
@@ -241,6 +242,7 @@ impl Job {
         if (self.spare_keys.lock().unwrap().keys.iter()).any(|spare| spare.in_flight) {
             self.catch_up()?;
         }
+        self.layout()?;
         for spare in &mut self.spare_keys.lock().unwrap().keys {
             if std::mem::replace(&mut spare.symbol, Keysym::NoSymbol) != Keysym::NoSymbol {
                 self.x.change_keyboard_mapping(1, spare.code, 2, &[0; 2])?;

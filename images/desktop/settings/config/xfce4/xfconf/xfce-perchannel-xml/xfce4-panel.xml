@@ -9,7 +9,7 @@
       <property name="position" type="string" value="p=8;x=0;y=0"/>
       <property name="position-locked" type="bool" value="true"/>
       <property name="length" type="uint" value="100"/>
-      <property name="size" type="uint" value="47"/>
+      <property name="size" type="uint" value="48"/>
       <property name="icon-size" type="uint" value="32"/>
       <property name="background-style" type="uint" value="1"/>
       <property name="background-rgba" type="array">
