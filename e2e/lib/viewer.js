@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 
-export const keysyms = { shift: 0xffe1, control: 0xffe3, altGr: 0xfe03, capsLock: 0xffe5 };
+export const keysyms = { control: 0xffe3, altGr: 0xfe03 };
 const [raw, extendedButtons] = [0, -316];
 
 /** @type {(...fields: [bytes: number, value: number][]) => Buffer} big-endian fields */
@@ -16,29 +16,29 @@ function pack(...fields) {
   );
 }
 
+/** @type {(symbol: number, down: boolean, scanCode?: number) => Buffer} with a scan code, QEMU's extended event */
+const key = (symbol, down, scanCode) =>
+  scanCode
+    ? pack([1, 255], [1, 0], [2, +down], [4, symbol], [4, scanCode])
+    : pack([1, 4], [1, +down], [2, 0], [4, symbol]);
+/** @type {(symbol: number, scanCode?: number) => Buffer} */
+const tap = (symbol, scanCode) => Buffer.concat([key(symbol, true, scanCode), key(symbol, false, scanCode)]);
+/** @type {(text: string) => Buffer} of Latin-1 characters */
+const text = (text) => Buffer.concat([...text].map((character) => tap(character.charCodeAt(0))));
+/** @type {(at: number[], buttons?: number) => Buffer} */
+const pointer = ([x, y], buttons = 0) => pack([1, 5], [1, buttons], [2, x], [2, y]);
+/** @type {(at: number[]) => Buffer} */
+const click = (at) => Buffer.concat([pointer(at), pointer(at, 1), pointer(at)]);
+/** @type {(at: number[]) => Buffer} the seven-byte form, with no button down */
+const extendedPointer = (at) => Buffer.concat([pointer(at, 0x80), pack([1, 0])]);
+/** @type {(text: string) => Buffer} */
+const cutText = (text) => Buffer.concat([pack([1, 6], [3, 0], [4, Buffer.byteLength(text)]), Buffer.from(text)]);
+/** @type {(width: number, height: number) => Buffer} */
+const resize = (width, height) =>
+  pack([1, 251], [1, 0], [2, width], [2, height], [1, 1], [1, 0], [4, 0], [4, 0], [2, width], [2, height], [4, 0]);
+
 /** The messages that a client sends. */
-export const rfb = {
-  /** @type {(symbol: number, down: boolean, scanCode?: number) => Buffer} with a scan code, QEMU's extended event */
-  key: (symbol, down, scanCode) =>
-    scanCode
-      ? pack([1, 255], [1, 0], [2, +down], [4, symbol], [4, scanCode])
-      : pack([1, 4], [1, +down], [2, 0], [4, symbol]),
-  /** @type {(symbol: number, scanCode?: number) => Buffer} */
-  tap: (symbol, scanCode) => Buffer.concat([rfb.key(symbol, true, scanCode), rfb.key(symbol, false, scanCode)]),
-  /** @type {(text: string) => Buffer} of Latin-1 characters */
-  text: (text) => Buffer.concat([...text].map((character) => rfb.tap(character.charCodeAt(0)))),
-  /** @type {(at: number[], buttons?: number) => Buffer} */
-  pointer: ([x, y], buttons = 0) => pack([1, 5], [1, buttons], [2, x], [2, y]),
-  /** @type {(at: number[]) => Buffer} */
-  click: (at) => Buffer.concat([rfb.pointer(at), rfb.pointer(at, 1), rfb.pointer(at)]),
-  /** @type {(at: number[]) => Buffer} the seven-byte form, with no button down */
-  extendedPointer: (at) => Buffer.concat([rfb.pointer(at, 0x80), pack([1, 0])]),
-  /** @type {(text: string) => Buffer} */
-  cutText: (text) => Buffer.concat([pack([1, 6], [3, 0], [4, Buffer.byteLength(text)]), Buffer.from(text)]),
-  /** @type {(width: number, height: number) => Buffer} */
-  resize: (width, height) =>
-    pack([1, 251], [1, 0], [2, width], [2, height], [1, 1], [1, 0], [4, 0], [4, 0], [2, width], [2, height], [4, 0]),
-};
+export const rfb = { key, tap, text, pointer, click, extendedPointer, cutText, resize };
 
 export class Viewer {
   #received = Buffer.alloc(0);

@@ -62,7 +62,9 @@ test("every kind of click, and the wheel, arrive with their keys held", async ()
     { action: "scroll", coordinate: beside(5), scroll_direction: "down", scroll_amount: 2 },
   );
   await page.expect(({ events }) => {
-    const seen = presses(events).map(({ button, detail, shiftKey }) => `${shiftKey ? "shift " : ""}${button}x${detail}`);
+    const seen = presses(events).map(
+      ({ button, detail, shiftKey }) => `${shiftKey ? "shift " : ""}${button}x${detail}`,
+    );
     assert.deepEqual(seen, ["2x1", "0x1", "0x2", "0x1", "0x2", "0x3", "shift 0x1", "1x1"]);
     assert.ok(events.at(-1).deltaY > 0);
   });
