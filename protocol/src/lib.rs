@@ -3,6 +3,7 @@
 //! ```text
 //! bot, console, CLI ── gateway (public API) ──> gateway ── screend (pod API) ──> screend
 //!                                            controller ── screend, settings ──> screend
+//!                                   controller, gateway ── runner ──> runner
 //! ```
 //!
 //! [`action`], [`desktop`], [`status`] and [`timeline`] travel the whole way. Nothing here does I/O
@@ -13,6 +14,7 @@ pub mod desktop;
 pub mod error;
 pub mod gateway;
 pub mod limits;
+pub mod runner;
 pub mod screend;
 pub mod settings;
 pub mod status;

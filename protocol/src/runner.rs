@@ -1,0 +1,424 @@
+//! The runner's contract: what it is told, where things are in a server's pod, and its API.
+//!
+//! # Containers
+//!
+//! Each has the [`Job`] in [`JOB_VARIABLE`] and a `/tmp` of its own. The image's entry point is `runner`.
+//!
+//! | Container | Argument | In a pod for | Mounts, beside `/tmp` | Secret variables |
+//! |---|---|---|---|---|
+//! | init `install` | `install` | test, serve, login | lock, registry, cache, hand-off | no |
+//! | init `scripts` | `scripts` | the same, with `allow_install_scripts` | cache, hand-off | no |
+//! | `server` | `run` | resolve | TLS, registry | no |
+//! | `server` | `run` | test, serve, login | TLS, cache and hand-off (read-only), home, workspace, login state (test) | yes |
+//!
+//! Init containers exit with 0 whatever happens, and `server` reports their outcome.
+//!
+//! # API
+//!
+//! HTTP/1.1 over TLS on [`crate::screend::PORT`], for the operator's client certificate alone.
+//! Failures are [`crate::Error`].
+//!
+//! | Route | Takes | Gives |
+//! |---|---|---|
+//! | `GET /status?after=REVISION` | | [`RunnerStatus`]; with `after`, once the revision differs or [`crate::screend::POLL`] has passed |
+//! | `GET /report` | | [`Report`], of at most [`REPORT_BYTES`]; complete once the state is `done` or `failed` |
+//! | `POST /rpc` | [`Rpc`] | NDJSON of [`RpcEvent`]: any progress, then one result, error or failure |
+//! | `PUT /idle` | [`Idle`] | [`RunnerStatus`] |
+//! | `POST /stop` | | [`RunnerStatus`] in `stopping` |
+//!
+//! `/rpc` waits while the state is `starting` or `restarting`. It is refused, with nothing sent to the
+//! server, with `stopping`, `blocked` (in `failed`; the message begins with the class), `too_many` or
+//! `too_large`. Dropping the request cancels it at the server. Its answers are the server's own and
+//! are not redacted; all else that leaves the pod is.
+//!
+//! A pod keeps answering in `done` and `failed` until SIGTERM. In `stopping` it exits with 0 after
+//! [`crate::screend::LINGER`]. A serving pod in `failed` still stops when idle.
+//!
+//! # Login
+//!
+//! In a login pod the CLI runs [`LOGIN_COMMAND`] through exec with a terminal; its exit code is the
+//! program's. On 0 the state becomes `done`; otherwise the pod waits for another try, for
+//! [`LOGIN_PATIENCE`] without one. [`PORTS_COMMAND`], run beside it, prints a line with the number
+//! of each TCP port that something in the pod begins to listen on, for as long as the pod lives.
+
+use crate::Error;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
+use std::{collections::BTreeMap, time::Duration};
+
+/// Holds [`Job::to_variable`].
+pub const JOB_VARIABLE: &str = "BOTSCREEN_JOB";
+/// The lock's ConfigMap.
+pub const LOCK_DIRECTORY: &str = "/etc/botscreen/lock";
+/// The key in that ConfigMap that holds [`Lock::to_text`].
+pub const LOCK_KEY: &str = "lock.json";
+/// A Secret with the keys in [`registry_key`].
+pub const REGISTRY_DIRECTORY: &str = "/etc/botscreen/registry";
+/// A volume with a folder for each installed lock.
+pub const CACHE_DIRECTORY: &str = "/cache";
+/// A small emptyDir, where the init containers leave their outcome.
+pub const HANDOFF_DIRECTORY: &str = "/handoff";
+/// The login claim in the serve and login pods of a server with a login; otherwise an emptyDir.
+pub const HOME_DIRECTORY: &str = "/home/server";
+/// The login claim, read-only, in a test pod. The runner copies it into the home folder.
+pub const LOGIN_STATE_DIRECTORY: &str = "/login-state";
+
+pub const CONTAINER: &str = "server";
+pub const LOGIN_COMMAND: [&str; 2] = ["runner", "login"];
+pub const PORTS_COMMAND: [&str; 2] = ["runner", "ports"];
+pub const LOGIN_PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+/// One MCP message, either way.
+pub const MESSAGE_BYTES: usize = 16 * 1024 * 1024;
+pub const CALLS_IN_FLIGHT: usize = 64;
+pub const TOOLS: usize = 1000;
+/// A [`Catalogue`] as JSON.
+pub const CATALOGUE_BYTES: usize = 1024 * 1024;
+/// A lock as text. It must fit in a ConfigMap.
+pub const LOCK_BYTES: usize = 1000 * 1000;
+pub const LOG_BYTES: usize = 512 * 1024;
+/// [`Failure::output`].
+pub const TAIL_BYTES: usize = 2048;
+pub const REPORT_BYTES: usize = 8 * 1024 * 1024;
+
+/// The keys of the registry Secret. Each is optional, and an empty one counts as absent.
+pub mod registry_key {
+    pub const NPM_REGISTRY: &str = "npm-registry";
+    /// A bearer token. Or give a user name and a password.
+    pub const NPM_TOKEN: &str = "npm-token";
+    pub const NPM_USERNAME: &str = "npm-username";
+    pub const NPM_PASSWORD: &str = "npm-password";
+    /// The address of a simple index.
+    pub const PYPI_INDEX: &str = "pypi-index";
+    pub const PYPI_USERNAME: &str = "pypi-username";
+    pub const PYPI_PASSWORD: &str = "pypi-password";
+    pub const PROXY: &str = "proxy";
+    /// Separated by commas.
+    pub const NO_PROXY: &str = "no-proxy";
+    /// PEM, trusted beside the public authorities.
+    pub const CA_BUNDLE: &str = "ca.crt";
+}
+
+/// The neutral name under which the runner gets the secret value of `Job::variables[index]`.
+pub fn secret_variable(index: usize) -> String {
+    format!("BOTSCREEN_SECRET_{index}")
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Job {
+    pub task: Task,
+    pub package: Package,
+    /// For resolving: releases younger than this are passed over, in the whole tree.
+    pub min_release_age_seconds: u64,
+    /// [`Lock::digest`] of the lock to install. A mounted lock with another digest is refused.
+    pub lock_digest: Option<String>,
+    /// Other locks whose installs stay in the cache, such as the one that is serving.
+    pub keep_digests: Vec<String>,
+    /// npm's lifecycle scripts. PyPI packages are always installed from wheels.
+    pub allow_install_scripts: bool,
+    pub executable: Option<String>,
+    pub args: Vec<String>,
+    pub variables: Vec<Variable>,
+    /// Present for a server that needs a login.
+    pub login_args: Option<Vec<String>>,
+    /// Whether [`crate::settings::WORKSPACE_DIRECTORY`] is mounted. It is then the working folder.
+    pub workspace: bool,
+    pub timeouts: Timeouts,
+}
+
+impl Job {
+    /// JSON without a `$`, because the kubelet would expand `$(NAME)` and `$$`.
+    pub fn to_variable(&self) -> String {
+        let json = serde_json::to_string(self).expect("a job is plain data");
+        json.replace('$', "\\u0024")
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    #[default]
+    Resolve,
+    Test,
+    Serve,
+    Login,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Registry {
+    #[default]
+    Npm,
+    Pypi,
+}
+
+/// A package that has been validated and taken apart.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Package {
+    pub registry: Registry,
+    pub name: String,
+    pub extras: Vec<String>,
+    /// npm: a version, a range or a tag. PyPI: a version, or specifiers such as `>=1,<2`.
+    /// Absent, or `latest`, for the newest.
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variable {
+    pub name: String,
+    /// Absent for a secret, which is in [`secret_variable`]. If that is unset too, so is this variable.
+    pub value: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Timeouts {
+    /// For each of resolving, downloading and the install scripts.
+    pub install_seconds: u64,
+    /// From the server's start until it has listed its tools.
+    pub handshake_seconds: u64,
+    /// For one call, counted anew at each progress notification. 0 means never.
+    pub call_seconds: u64,
+    /// 0 means never.
+    pub idle_seconds: u64,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        Self {
+            install_seconds: 300,
+            handshake_seconds: 60,
+            call_seconds: 600,
+            idle_seconds: 0,
+        }
+    }
+}
+
+/// A package's whole tree, with hashes and without any registry's address. People keep it in git.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lock {
+    /// [`Lock::FORMAT`].
+    pub format: u32,
+    pub registry: Registry,
+    pub package: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extras: Vec<String>,
+    pub version: String,
+    /// npm: the entries of package-lock.json, by path, each with its `integrity`.
+    /// PyPI: `name==version` to `hashes` and an optional `marker`. The runner checks them at each install.
+    pub packages: BTreeMap<String, Value>,
+}
+
+impl Lock {
+    pub const FORMAT: u32 = 1;
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let unreadable = |error| format!("the lock cannot be read: {error}");
+        let value: Value = serde_json::from_str(text).map_err(unreadable)?;
+        match value["format"].as_u64() {
+            Some(format) if format > Self::FORMAT.into() => Err(format!(
+                "the lock has format {format}, which needs a later release of BotScreen"
+            )),
+            _ => serde_json::from_value(value).map_err(unreadable),
+        }
+    }
+
+    pub fn to_text(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a lock is plain data") + "\n"
+    }
+
+    pub fn digest(&self) -> String {
+        digest(serde_json::to_value(self).expect("a lock is plain data"))
+    }
+}
+
+/// `sha256:` and 64 hex digits, whatever the layout and the order of keys.
+pub fn digest(mut value: Value) -> String {
+    value.sort_all_objects();
+    let hash = ring::digest::digest(&ring::digest::SHA256, value.to_string().as_bytes());
+    let hex = hash.as_ref().iter().map(|byte| format!("{byte:02x}"));
+    format!("sha256:{}", hex.collect::<String>())
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunnerStatus {
+    /// The runner's [`crate::VERSION`].
+    pub protocol: u32,
+    /// Changes whenever another field does, also across a restart of the runner.
+    pub revision: u64,
+    pub state: RunnerState,
+    /// Why it is `failed` or `restarting`.
+    pub failure: Option<Failure>,
+    /// Why it is `stopping`: `requested`, `idle` or `terminated`.
+    pub stop_reason: Option<crate::status::StopReason>,
+    /// The MCP revision that the server speaks.
+    pub mcp_revision: Option<String>,
+    /// [`Catalogue::tools_digest`] of the running server. It follows `tools/list_changed`.
+    pub tools_digest: Option<String>,
+    pub idle_seconds: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunnerState {
+    Starting,
+    /// The server has listed its tools and is alive; in a login pod, it is ready for the login.
+    Running,
+    /// The server died while serving, and is being started again.
+    Restarting,
+    /// The resolve, test or login succeeded.
+    Done,
+    /// For good, but for a serving pod whose install succeeded: that tries again, ever more slowly.
+    Failed,
+    /// Decided for good.
+    Stopping,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Idle {
+    pub seconds: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Report {
+    pub failure: Option<Failure>,
+    /// From a resolve.
+    pub lock: Option<Lock>,
+    /// From a test, or from the running server.
+    pub catalogue: Option<Catalogue>,
+    /// The entry point that was chosen.
+    pub executable: Option<String>,
+    /// The runner's steps and all that npm, uv and the server printed. Past [`LOG_BYTES`] the middle is left out.
+    pub log: String,
+}
+
+/// What a server says of itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Catalogue {
+    pub mcp_revision: String,
+    pub server_info: Value,
+    pub capabilities: Value,
+    pub instructions: Option<String>,
+    /// Objects with distinct `name`s, in the server's order.
+    pub tools: Vec<Value>,
+}
+
+impl Catalogue {
+    pub fn tool_names(&self) -> impl Iterator<Item = &str> {
+        self.tools.iter().filter_map(|tool| tool["name"].as_str())
+    }
+
+    /// Covers every field of every tool, but not their order.
+    pub fn tools_digest(&self) -> String {
+        let mut tools = self.tools.clone();
+        tools.sort_by(|a, b| a["name"].as_str().cmp(&b["name"].as_str()));
+        digest(tools.into())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub class: FailureClass,
+    /// One sentence that names the cause.
+    pub message: String,
+    /// The end of what the failing program printed, if that helps.
+    #[serde(default)]
+    pub output: String,
+}
+
+impl Failure {
+    pub fn new(class: FailureClass, message: impl Into<String>) -> Self {
+        Self {
+            class,
+            message: message.into(),
+            output: String::new(),
+        }
+    }
+}
+
+/// The message and the output: what a condition shows.
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.output.as_str() {
+            "" => f.write_str(&self.message),
+            output => write!(f, "{}. Its output ends:\n{output}", self.message),
+        }
+    }
+}
+
+/// Each name is also the reason in the `Ready` condition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum FailureClass {
+    PackageNotFound,
+    VersionNotFound,
+    /// Only releases younger than `minReleaseAge` match.
+    ReleaseTooNew,
+    RegistryUnreachable,
+    RegistryUnauthorized,
+    /// The tree needs something from git, an address or a file, or a build from source.
+    UnsupportedDependency,
+    /// Any other reason, such as dependencies in conflict.
+    ResolveFailed,
+    /// The lock is unreadable, of another package, or has an entry without a hash or from elsewhere.
+    LockInvalid,
+    /// A download does not have the hash that the lock states.
+    HashMismatch,
+    InstallTimeout,
+    /// Also a full cache and a failed install script.
+    InstallFailed,
+    /// There is no entry point, none of that name, or several to choose from.
+    ExecutableNotFound,
+    LoginRequired,
+    ServerExited,
+    HandshakeTimeout,
+    /// It answered, but not as MCP asks, or past a limit.
+    HandshakeFailed,
+    /// Also stands for the classes of a later release.
+    #[serde(other)]
+    RunnerFailed,
+}
+
+impl FailureClass {
+    /// Whether the same job may succeed later with nothing changed.
+    pub fn is_transient(self) -> bool {
+        matches!(
+            self,
+            Self::RegistryUnreachable | Self::InstallTimeout | Self::ReleaseTooNew
+        )
+    }
+}
+
+impl std::fmt::Display for FailureClass {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One MCP request. The runner sets the id and what `_meta` must hold in the server's revision.
+/// Progress comes only if `params._meta.progressToken` is set, and carries that token.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rpc {
+    pub method: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub params: Option<Value>,
+}
+
+/// One line of the answer, such as `{"result": {…}}`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RpcEvent {
+    /// The `params` of a `notifications/progress`.
+    Progress(Value),
+    /// As the server sent it.
+    Result(Box<RawValue>),
+    /// The server's JSON-RPC error.
+    Error(Box<RawValue>),
+    /// The server died, ran out of time or sent too much. The call may have had its effect.
+    Failure(Error),
+}
