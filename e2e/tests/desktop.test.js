@@ -61,9 +61,12 @@ for (const program of ["xfwm4", "xfce4-panel", "dbus-daemon", "Xvnc"]) {
     await waiting;
     await screen.waitFor("Running");
     await eventually("the desktop", () => assertDrawn(bot));
-    const survivors = program === "Xvnc" ? [] : ["xfce4-terminal"];
-    assert.equal((await terminals()).length, survivors.length);
-    await eventually("no orphan", async () => assert.deepEqual(await processes(), [...parts, ...survivors].sort()));
+    const windowsStay = program !== "Xvnc";
+    assert.equal((await terminals()).length, Number(windowsStay));
+    await eventually("no orphan", async () => {
+      const others = (await processes()).filter((name) => !(windowsStay && name === "xfce4-terminal"));
+      assert.deepEqual(others, parts);
+    });
   });
 }
 

@@ -15,11 +15,12 @@ use x11rb::protocol::{
 const PATIENCE: Duration = Duration::from_secs(5);
 /// For a program that takes no pings.
 const GUESS: Duration = Duration::from_millis(30);
+const MOST_CLICKS: u32 = botscreen_protocol::limits::SCROLL_CLICKS;
 
 #[derive(Default)]
 pub struct Backlog {
-    /// A button was pressed that the window manager may not have seen yet.
-    clicked: bool,
+    /// Presses of a button that the window manager may not have let through yet.
+    clicks: u32,
     /// The latest input that no settled picture has shown yet.
     pub unseen_input: Option<Instant>,
     questions: u32,
@@ -37,7 +38,7 @@ impl Job {
         self.x
             .xtest_fake_input(kind, detail, 0, self.root, x, y, 0)?;
         let mut backlog = self.backlog.lock().unwrap();
-        backlog.clicked |= kind == BUTTON_PRESS_EVENT;
+        backlog.clicks += u32::from(kind == BUTTON_PRESS_EVENT);
         backlog.unseen_input = Some(Instant::now());
         Ok(())
     }
@@ -48,20 +49,24 @@ impl Job {
         backlog.questions
     }
 
-    /// The window manager holds a click back until it has moved the focus. Keys are not held back,
-    /// so without this they could reach the window that had the focus before.
+    /// The window manager holds each click back, one after another, until it has moved the focus.
+    /// Keys sent meanwhile would reach the window that had the focus before, and a move would take
+    /// the waiting clicks along.
     pub(super) fn await_clicks(&self) -> Outcome<()> {
-        if !std::mem::take(&mut self.backlog.lock().unwrap().clicked) {
-            return Ok(());
+        let clicks = std::mem::take(&mut self.backlog.lock().unwrap().clicks);
+        for _ in 0..clicks.min(MOST_CLICKS) {
+            let events = self.listen();
+            // Moving a top-level window, even a hidden one, goes through the window manager.
+            let x = self.next_question() as i32;
+            (self.x).configure_window(self.window, &ConfigureWindowAux::new().x(x))?;
+            let answer = self.wait_for(&events, PATIENCE, |event| match event {
+                Event::ConfigureNotify(moved) if moved.window == self.window => Some(()),
+                _ => None,
+            })?;
+            if answer.is_none() {
+                break;
+            }
         }
-        let events = self.listen();
-        // Moving a top-level window, even a hidden one, goes through the window manager.
-        let x = self.next_question() as i32;
-        (self.x).configure_window(self.window, &ConfigureWindowAux::new().x(x))?;
-        self.wait_for(&events, PATIENCE, |event| match event {
-            Event::ConfigureNotify(moved) if moved.window == self.window => Some(()),
-            _ => None,
-        })?;
         Ok(())
     }
 

@@ -23,6 +23,7 @@ impl Job {
     }
 
     pub fn move_to(&self, position: Position) -> Outcome<()> {
+        self.await_clicks()?;
         self.inject(MOTION_NOTIFY_EVENT, 0, position)
     }
 
