@@ -1,8 +1,9 @@
 //! BotScreen's custom resources, their validation and the placement table.
 //!
 //! ```text
-//! screen, pod, egress, units ── manifest ──> the chart's CRD ──> the API server validates
+//! screen, server, pod, egress, units ── manifest ──> the chart's CRDs ──> the API server validates
 //! BotScreen ── placement, run_request, names ──> controller, gateway, CLI
+//! PackageServer ── server::{validation, package, catalogue, names} ──> the same
 //! ```
 //!
 //! Nothing here does I/O.
@@ -14,10 +15,12 @@ pub mod placement;
 pub mod pod;
 pub mod run_request;
 pub mod screen;
+pub mod server;
 pub mod units;
 
 pub use placement::{Placement, PlacementRefused, Site};
 pub use run_request::{RUN_REQUEST_ANNOTATION, RunAction, RunRequest};
 pub use screen::spec::*;
 pub use screen::status::*;
+pub use server::{PackageServer, PackageServerSpec, PackageServerStatus};
 pub use units::Geometry;

@@ -32,18 +32,20 @@ mod tests {
     const REGENERATE: &str = "UPDATE_CRDS=1 cargo test --workspace --lib manifest";
 
     #[test]
-    fn the_committed_definition_is_current() {
-        let path = concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/../charts/botscreen/generated/botscreens.yaml"
-        );
-        let yaml = definition::<BotScreen>();
-        let current = format!("# Generated from crds/ by: {REGENERATE}\n{yaml}");
-        if std::env::var_os("UPDATE_CRDS").is_some() {
-            std::fs::write(path, &current).unwrap();
+    fn the_committed_definitions_are_current() {
+        for (file, yaml) in [
+            ("botscreens", definition::<BotScreen>()),
+            ("packageservers", definition::<crate::PackageServer>()),
+        ] {
+            let root = env!("CARGO_MANIFEST_DIR");
+            let path = format!("{root}/../charts/botscreen/generated/{file}.yaml");
+            let current = format!("# Generated from crds/ by: {REGENERATE}\n{yaml}");
+            if std::env::var_os("UPDATE_CRDS").is_some() {
+                std::fs::write(&path, &current).unwrap();
+            }
+            let committed = std::fs::read_to_string(&path).unwrap();
+            assert!(committed == current, "{path} is stale; run {REGENERATE}");
         }
-        let committed = std::fs::read_to_string(path).unwrap();
-        assert!(committed == current, "{path} is stale; run {REGENERATE}");
     }
 
     #[test]

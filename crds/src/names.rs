@@ -38,8 +38,12 @@ pub fn bot_secret(screen: &str) -> String {
 /// One name for all of a screen's pods, so that the API server allows only one at a time. It is
 /// short because the kubelet makes a file name of it.
 pub fn pod_name(screen: &str) -> String {
-    const SUFFIX: &str = "-desktop";
-    format!("{}{SUFFIX}", fit(screen, LABEL_CHARS - SUFFIX.len()))
+    short_child_name(screen, "desktop")
+}
+
+/// A [`child_name`] that is no longer than a label.
+pub fn short_child_name(parent: &str, suffix: &str) -> String {
+    format!("{}-{suffix}", fit(parent, LABEL_CHARS - suffix.len() - 1))
 }
 
 /// The name, shortened if it is too long for a label.

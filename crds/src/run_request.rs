@@ -66,11 +66,16 @@ impl BotScreen {
     /// The request in the annotation, if the controller has yet to answer it.
     pub fn pending_run_request(&self) -> Option<Result<RunRequest, MalformedRequest>> {
         let answer = self.status.as_ref().and_then(|s| s.run_request.as_ref());
-        self.run_request().filter(|request| {
-            let id = request.as_ref().map_or_else(|e| &e.id, |r| &r.id);
-            answer.is_none_or(|answer| answer.id != *id)
-        })
+        unanswered(self.run_request()?, answer)
     }
+}
+
+pub(crate) fn unanswered(
+    request: Result<RunRequest, MalformedRequest>,
+    answer: Option<&crate::RunAnswer>,
+) -> Option<Result<RunRequest, MalformedRequest>> {
+    let id = request.as_ref().map_or_else(|e| &e.id, |r| &r.id);
+    answer.is_none_or(|a| a.id != *id).then_some(request)
 }
 
 #[cfg(test)]

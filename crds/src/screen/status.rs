@@ -199,5 +199,6 @@ macro_rules! display_as_written {
         }
     )*};
 }
+pub(crate) use display_as_written;
 display_as_written!(Phase, LeaseHolder, Placement, RunAction);
 display_as_written!(crate::RunPolicy, crate::Backend);
