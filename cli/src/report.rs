@@ -161,6 +161,7 @@ impl Report {
 
 pub fn rows(reports: &[Report], namespaces: bool, wide: bool) -> String {
     type Cell = fn(&Report) -> Option<String>;
+    let stored = reports.iter().any(|report| report.stored.is_some());
     let all: [(&str, bool, Cell); 12] = [
         ("NAMESPACE", namespaces, |r| Some(r.namespace.clone())),
         ("NAME", true, |r| Some(r.name.clone())),
@@ -168,11 +169,15 @@ pub fn rows(reports: &[Report], namespaces: bool, wide: bool) -> String {
         ("REASON", true, |r| r.reason.clone()),
         ("HOLDER", true, |r| Some(r.holder())),
         ("HELP", true, |r| Some(shorten(&r.help.as_ref()?.reason))),
-        ("AGE", true, |r| r.stored.as_ref()?.created.map(table::age)),
+        ("AGE", stored, |r| {
+            r.stored.as_ref()?.created.map(table::age)
+        }),
         ("PLACEMENT", wide, |r| r.placement.clone()),
         ("GEOMETRY", wide, |r| Some(r.geometry.clone())),
         ("POLICY", wide, |r| Some(r.run_policy.clone())),
-        ("POD", wide, |r| r.stored.as_ref()?.pod_name.clone()),
+        ("POD", wide && stored, |r| {
+            r.stored.as_ref()?.pod_name.clone()
+        }),
         ("MESSAGE", wide, |r| r.message.clone()),
     ];
     let shown = || all.iter().filter(|(_, shown, _)| *shown);

@@ -125,6 +125,15 @@ test("with no address, connect forwards a stable port that outlives the gateway'
   await eventually("the forward to use the new pod", () => screenshotOverMcp(server));
 });
 
+test("a user who may not forward a port is told so", async () => {
+  const subject = { kind: "User", name: "looker" };
+  await ns.apply(roleBinding("looker-view", "view", subject), roleBinding("looker", "botscreen-console", subject));
+  const message = /on pods\/portforward in namespace .*\n.*botscreen-port-forward/;
+  await eventually("the roles to apply", () =>
+    unpublished.fails(["start", "ada", "--as", "looker"], exit.denied, message),
+  );
+});
+
 test("two Services with the gateway's labels are never guessed between", async () => {
   await ns.apply(relayService("other"));
   await unpublished.fails(

@@ -1,12 +1,24 @@
 // kubectl's flags, errors and completion. No desktop runs here.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { symlinkSync, writeFileSync } from "node:fs";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { connect } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
 import { test } from "node:test";
-import { Cli, exit, scratchFolder, shellLine } from "../lib/cli.js";
-import { createScreen, kubectl, repo, run, screenManifest, testNamespace } from "../lib/index.js";
+import tls from "node:tls";
+import { Cli, exit, roleBinding, scratchFolder, shellLine } from "../lib/cli.js";
+import {
+  createScreen,
+  eventually,
+  gatewayUrl,
+  kubectl,
+  repo,
+  run,
+  screenManifest,
+  testNamespace,
+} from "../lib/index.js";
 
 const ns = await testNamespace("cli-shell");
 const cli = new Cli(["-n", ns.name]);
@@ -86,6 +98,39 @@ test("trouble with the gateway is named, and status falls back on the resource",
   assert.equal(code, 0);
   await cli.fails(["start", "ada", "--gateway-url", "example"], exit.usage, /must be an address such as/);
   await cli.fails(["start", "ada", "--gateway-token", "wrong"], exit.denied, /\(unauthenticated\)/);
+});
+
+test("a kubeconfig's credential plugin signs the user in, and names the person", async () => {
+  const subject = { kind: "ServiceAccount", name: "default", namespace: ns.name };
+  await ns.apply(roleBinding("console", "botscreen-console", subject));
+  const apiVersion = "client.authentication.k8s.io/v1";
+  const credential = {
+    apiVersion,
+    kind: "ExecCredential",
+    status: { token: await ns.kubectl(["create", "token", "default"]) },
+  };
+  const exec = { apiVersion, interactiveMode: "Never", command: "echo", args: [JSON.stringify(credential)] };
+  const file = join(scratchFolder(), "config");
+  writeFileSync(file, JSON.stringify({ users: [{ name: "sso", user: { exec } }] }));
+  const sso = cli.with(["--user", "sso"], { KUBECONFIG: `${process.env.KUBECONFIG}:${file}` });
+  await eventually("the role to apply", () => sso.run("list"));
+  assert.match((await sso.json("status", "ada")).you.name, /^system:serviceaccount:e2e-cli-shell/);
+});
+
+test("a gateway behind TLS is trusted only with its CA", async (t) => {
+  const [key, cert] = ["key.pem", "cert.pem"].map((name) => join(scratchFolder(), name));
+  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -days 1";
+  const extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+  await run("openssl", [...`${request} ${extensions}`.split(" "), "-keyout", key, "-out", cert]);
+  const { hostname, port } = new URL(gatewayUrl);
+  const ingress = tls.createServer({ key: readFileSync(key), cert: readFileSync(cert) }, (client) =>
+    pipeline(client, connect(port, hostname), client, () => {}),
+  );
+  await once(ingress.listen(0, "127.0.0.1"), "listening");
+  t.after(() => ingress.close());
+  const secure = cli.with([], { BOTSCREEN_URL: `https://127.0.0.1:${ingress.address().port}` });
+  await secure.fails(["open", "ada"], exit.unavailable, /certificate.*\nGive its CA with --gateway-ca/);
+  assert.match(await secure.run("open", "ada", "--gateway-ca", cert, "--print"), /^https:\/\/127.0.0.1:\d+\/#screen=/);
 });
 
 test("kubectl completes verbs, flags, their values and screens, by the script or by a link", async () => {

@@ -4,8 +4,8 @@ import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
-import { Cli, exit, scratchFolder } from "../lib/cli.js";
-import { attempt, createScreen, run, testNamespace } from "../lib/index.js";
+import { Cli, exit, roleBinding, scratchFolder } from "../lib/cli.js";
+import { attempt, createScreen, eventually, run, testNamespace } from "../lib/index.js";
 
 const ns = await testNamespace("cli-volumes");
 const screen = await createScreen(ns, "ada");
@@ -160,9 +160,14 @@ test("purge asks first, and deletes the screen's own claims and no one else's", 
   assert.deepEqual(await claims(), ["copy-of-ada", "mine-workspace"]);
 });
 
-test("purge -y needs no terminal", async () => {
+test("purge -y needs no terminal, and no more than the built-in edit role", async () => {
+  await ns.apply(roleBinding("editor", "edit", { kind: "User", name: "editor" }));
+  await eventually("the role to apply", () => cli.run("list", "--as", "editor"));
   await createScreen(ns, "brief");
   await ns.kubectl(["delete", "botscreen", "brief"]);
-  assert.match(await cli.run("purge", "brief", "-y", "-o", "name"), /^persistentvolumeclaim\/brief-profile$/m);
+  assert.match(
+    await cli.run("purge", "brief", "-y", "--as", "editor", "-o", "name"),
+    /^persistentvolumeclaim\/brief-profile$/m,
+  );
   assert.deepEqual(await claims(), ["copy-of-ada", "mine-workspace"]);
 });

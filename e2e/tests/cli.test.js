@@ -4,7 +4,18 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Cli, exit, scratchFolder } from "../lib/cli.js";
-import { attempt, Caller, createScreen, eventually, gatewayUrl, Picture, testNamespace } from "../lib/index.js";
+import {
+  attempt,
+  Caller,
+  createScreen,
+  eventually,
+  gatewayUrl,
+  inNode,
+  Picture,
+  Screen,
+  screenManifest,
+  testNamespace,
+} from "../lib/index.js";
 
 const ns = await testNamespace("cli");
 const screen = await createScreen(ns, "ada", { geometry: "1024x768" });
@@ -56,15 +67,9 @@ test("start returns once the desktop runs, or with the reason why it cannot", as
   assert.equal((await cli.json("start", "ada")).phase, "Running");
   assert.equal(await cli.run("start", "ada"), "ada is running.");
   await cli.fails(["start", "off"], exit.refused, /cannot start off: .*Suspended.*\(run_policy\)/);
-  await createScreen(ns, "far", { runPolicy: "Suspended" });
-  await ns.kubectl([
-    "patch",
-    "botscreen/far",
-    "--type=merge",
-    "-p",
-    '{"spec": {"runPolicy": "OnDemand", "terminal": {"backend": "modal"}}}',
-  ]);
-  await eventually("the refusal", () => cli.fails(["start", "far"], exit.unavailable, /placement: gateway/));
+  await ns.apply(screenManifest("far", { terminal: { backend: "modal" } }));
+  await new Screen(ns, "far").waitFor("Stalled");
+  await cli.fails(["start", "far"], exit.unavailable, /placement: gateway/);
 });
 
 test("screenshot writes a PNG to a file, a folder or a pipe", async () => {
@@ -104,7 +109,7 @@ test("a closed pipe ends a command quietly", async () => {
 });
 
 test("a bot's words cannot steer the terminal, and JSON keeps them exactly", async () => {
-  const { reason } = (await bot.post("/help", { reason: HOSTILE })).help ?? (await bot.get("/status")).help;
+  await bot.post("/help", { reason: HOSTILE });
   await eventually("the request in the list", async () => assert.match(await cli.run("list"), /Code\?/));
   for (const format of [[], ["-owide"], ["-ojson"], ["-oyaml"]]) {
     for (const args of [["status", "ada"], ["list"]]) {
@@ -114,7 +119,7 @@ test("a bot's words cannot steer the terminal, and JSON keeps them exactly", asy
       if (format[0] !== "-oyaml") assert.doesNotMatch(printed, /^Holder: nobody/m);
     }
   }
-  assert.equal((await cli.json("status", "ada")).help.reason, reason);
+  assert.equal((await cli.json("status", "ada")).help.reason, HOSTILE);
 });
 
 test("take-over locks the bot out, and the console that open signs in to holds the same lease", async () => {
@@ -152,7 +157,7 @@ test("open starts the browser and prints the link, and with --print does nothing
   assert.match(printed.stdout, new RegExp(`^${gatewayUrl}/#screen=${ns.name}/ada&ticket=\\S+\n$`));
   assert.deepEqual([printed.code, printed.stderr], [0, ""]);
   // A guest's link would be spent by its maker's browser.
-  await desktop.run("open", "ada", "--share");
+  await desktop.run("open", "--share", "ada");
   const link = await desktop.run("open", "ada");
   await eventually("the browser", () => existsSync(opened) && assert.equal(readFileSync(opened, "utf8"), `${link}\n`));
   assert.match(
@@ -183,6 +188,14 @@ test("logs prints, tails and follows the desktop's log, with escapes spelled out
   assert.equal((await cli.run("logs", "ada", "--tail", "1")).split("\n").length, 1);
   assert.equal(typeof (await cli.json("logs", "ada", "--tail", "1")).line, "string");
   await cli.fails(["logs", "ada", "--previous"], exit.other, /previous terminated container "desktop".* not found/);
+});
+
+test("logs --previous has the log of a desktop that died", async () => {
+  await screen.sh("echo last words > /proc/1/fd/1");
+  const [{ containerID }] = (await screen.pod()).status.containerStatuses;
+  await inNode(["ctr", "tasks", "kill", "--signal", "KILL", containerID.split("//")[1]]);
+  await eventually("the earlier log", async () => assert.match(await cli.run("logs", "ada", "-p"), /^last words$/m));
+  await cli.run("start", "ada");
 });
 
 test("logs --timeline prints each entry once, and follows across a stop", async (t) => {

@@ -5,7 +5,7 @@ use crate::{
     cluster::{Cluster, flags::duration},
     failure::Kind,
     gateway::{Gateway, Purpose, Route, stable_port},
-    name::ScreenName,
+    name,
     output::{self, Data, table},
 };
 use anyhow::{Context, Result};
@@ -19,9 +19,11 @@ const SESSION: Duration = Duration::from_secs(12 * 60 * 60);
 const LONGEST_TTL: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(clap::Args)]
+#[command(override_usage = "kubectl botscreen open [OPTIONS] <NAME>")]
 pub struct Args {
-    #[command(flatten)]
-    screen: ScreenName,
+    /// The screen
+    #[arg(value_parser = name::screen, required_unless_present = "share")]
+    name: Option<String>,
     /// The link can watch, but not take over, start or stop
     #[arg(long)]
     view_only: bool,
@@ -36,12 +38,21 @@ pub struct Args {
     print: bool,
 }
 
-pub async fn run(args: Args, options: &Options) -> Result<()> {
+impl Args {
+    /// In `open --share ada`, the flag has swallowed the screen's name.
+    fn take_screen(&mut self) -> Result<String> {
+        let name = self.name.take().or_else(|| self.share.as_mut()?.take());
+        let name = name.and_then(|name| name::screen(&name).ok());
+        name.ok_or_else(|| Kind::Usage.because("name the screen: open NAME --share [GUEST]"))
+    }
+}
+
+pub async fn run(mut args: Args, options: &Options) -> Result<()> {
     let format = Data::chosen(options.output)?;
     if !(Duration::from_secs(1)..=LONGEST_TTL).contains(&args.ttl) {
         return Err(Kind::Usage.because("--ttl must be between 1s and 24h"));
     }
-    let name = &args.screen.name;
+    let name = &args.take_screen()?;
     let cluster = Cluster::connect(&options.cluster).await?;
     let port = stable_port(&[&cluster.server]);
     let (purpose, lifetime) = (Purpose::Browser { port }, args.ttl + SESSION);

@@ -1,6 +1,7 @@
 //! Each client's own settings file.
 
 use crate::output::Data;
+use botscreen_crds::names::digest;
 use botscreen_protocol::limits;
 use serde_json::{Value, json};
 
@@ -88,7 +89,11 @@ impl Client {
 
 /// Clients put it before each tool's name, where models allow no dot and 64 characters in all.
 fn server_name(screen: &str) -> String {
-    format!("botscreen-{:.24}", screen.replace('.', "-"))
+    let plain = screen.replace('.', "_");
+    match plain.len() {
+        ..=24 => format!("botscreen-{plain}"),
+        _ => format!("botscreen-{plain:.17}-{}", &digest(screen)[10..]),
+    }
 }
 
 #[cfg(test)]
@@ -96,8 +101,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_screens_name_fits_before_a_tools_name() {
-        let tool = format!("mcp__{}__wait_for_handback", server_name(&"a.".repeat(126)));
+    fn long_names_stay_distinct_and_fit_before_a_tools_name() {
+        let [one, other] = ["x", "y"].map(|last| server_name(&("a.".repeat(126) + last)));
+        assert_ne!(one, other);
+        let tool = format!("mcp__{one}__wait_for_handback");
         assert!(tool.len() <= 64 && !tool.contains('.'), "{tool}");
     }
 }
