@@ -24,13 +24,12 @@ start_node() {
   ln -s "$state" "$record/state"
   echo "$port" >"$record/port"
   create_cgroups >"$record/cgroups"
-  (
-    while read -r folder; do echo "$BASHPID" >"$folder/cgroup.procs"; done <"$record/cgroups"
-    cd /
-    exec env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin setsid --fork \
-      unshare --net --pid --mount --uts --ipc --cgroup --fork --kill-child \
-      "$cluster/node/init.sh" "$state" "$tools" "$record/pid"
-  ) </dev/null >"$state/log/init.log" 2>&1
+  # Only the child joins the cgroup: under v2, the parent's presence would keep controllers from the pods.
+  # shellcheck disable=SC2016
+  local join='while read -r folder; do echo $$ >"$folder/cgroup.procs"; done <"$0"; exec unshare --cgroup "$@"'
+  env -i --chdir=/ PATH=/usr/sbin:/usr/bin:/sbin:/bin setsid --fork \
+    unshare --net --pid --mount --uts --ipc --fork --kill-child bash -ec "$join" "$record/cgroups" \
+    "$cluster/node/init.sh" "$state" "$tools" "$record/pid" </dev/null >"$state/log/init.log" 2>&1
   wait_for 30 "the node to start (see $state/log/init.log)" node_pid
 }
 

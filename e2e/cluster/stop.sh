@@ -20,5 +20,7 @@ remove_cgroups
 if [[ ${1:-} == --delete ]]; then
   if [[ -L $record/state ]]; then rm -rf "$(readlink "$record/state")"; fi
   rm -rf "$repo/.local" "$repo/.prebuilt"
+  # skopeo leaves the image store's folder mounted on itself. buildah undoes that whenever it ends.
+  if command -v buildah >/dev/null; then buildah images >/dev/null; fi
 fi
 rm -rf "$record"

@@ -19,7 +19,8 @@ tag=${id:0:12}
 if [[ -z $(ctr images list --quiet "name==\"$image:$tag\"") ]]; then
   say "Loading $image:$tag"
   # The layout keeps its blobs, so only new layers are written. `buildah push` would compress them all, every time.
-  skopeo copy --quiet --dest-oci-accept-uncompressed-layers "containers-storage:$image:latest" "oci:$layout:$name"
+  skopeo copy --quiet --dest-oci-accept-uncompressed-layers "containers-storage:$image:latest" "oci:$layout:$name" 2>&1 |
+    sed '/level=info/d' >&2
 
   work=$(mktemp -d)
   trap 'rm -rf "$work"' EXIT

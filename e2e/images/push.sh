@@ -18,5 +18,6 @@ for logins in "${REGISTRY_AUTH_FILE:-}" "${XDG_RUNTIME_DIR:-}/containers/auth.js
 done
 
 say "Pushing $repository:${id:0:12}"
-as_root skopeo copy "${options[@]}" "containers-storage:localhost/botscreen-$name:latest" "docker://$repository:${id:0:12}" >&2
+as_root skopeo copy "${options[@]}" "containers-storage:localhost/botscreen-$name:latest" "docker://$repository:${id:0:12}" 2>&1 |
+  sed '/level=info/d' >&2
 echo "${id:0:12}"
