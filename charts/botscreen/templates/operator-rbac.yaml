@@ -75,6 +75,13 @@ rules:
   - apiGroups: [botscreen.dev]
     resources: [botscreens]
     verbs: [get, list, watch, patch]
+  # It wakes servers too, and registers those that bots ask for, with their Secrets. It reads no Secret.
+  - apiGroups: [botscreen.dev]
+    resources: [packageservers]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, delete]
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]

@@ -23,8 +23,6 @@ use tokio::time::Instant;
 
 /// Above the longest call that screend allows, a wait for the hand-back.
 const ANSWER: Duration = Duration::from_secs(limits::HANDBACK_WAIT.as_secs() + 30);
-/// For the watch to catch up with a pod that has just gone.
-const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum IfStopped {
@@ -96,7 +94,7 @@ impl<'a> Desk<'a> {
                 (IfStopped::Wake(_), code)
                     if (untouched || code == Code::Stopping) && Instant::now() < deadline =>
                 {
-                    tokio::time::sleep(RETRY_PAUSE).await;
+                    tokio::time::sleep(wake::RETRY_PAUSE).await;
                 }
                 _ => return Err(error),
             }

@@ -100,7 +100,7 @@ fn new_entries(permit: Permit, caller: Caller, after: u64) -> impl Stream<Item =
     stream::unfold((permit, caller, after), async |(permit, caller, after)| {
         loop {
             let mut changes = permit.screen.follow();
-            let answering = permit.screen.now().desktop.is_some();
+            let answering = permit.screen.now().live.is_some();
             let news = entries(&permit, &caller, after, true)
                 .await
                 .unwrap_or_default();

@@ -5,12 +5,12 @@ use super::{
     desk::{Desk, IfStopped},
     reply::{Force, JsonBody, Params, Reply},
     run::STATUS_LAG,
+    screens::Snapshot,
     tunnel, view,
     wake::Cause,
 };
 use crate::pods::Call;
 use axum::{Json, extract::Request};
-use botscreen_crds::LeaseHolder;
 use botscreen_protocol::{
     Code,
     gateway::{Access, Screen},
@@ -31,7 +31,7 @@ pub async fn take_over(
     let desktop = desk
         .json(&Call::new(Method::POST, format!("/lease?force={force}")))
         .await?;
-    Ok(recorded(&permit, desktop, LeaseHolder::Human).await)
+    Ok(recorded(&permit, desktop).await)
 }
 
 pub async fn hand_back(
@@ -52,19 +52,12 @@ pub async fn hand_back(
         }
         error
     })?;
-    Ok(recorded(&permit, desktop, LeaseHolder::Agent).await)
+    Ok(recorded(&permit, desktop).await)
 }
 
 /// Waits for the controller, whose disruption budget is what makes a node drain respect the lease.
-async fn recorded(permit: &Permit, desktop: DesktopStatus, holder: LeaseHolder) -> Json<Screen> {
-    let shown = |now: &super::screens::Snapshot| {
-        let lease = now
-            .resource
-            .status
-            .as_ref()
-            .and_then(|status| status.lease.as_ref());
-        lease.map(|lease| lease.holder).unwrap_or_default() == holder
-    };
+async fn recorded(permit: &Permit, desktop: DesktopStatus) -> Json<Screen> {
+    let shown = |now: &Snapshot| now.is_recorded_as_held() == desktop.holder.is_some();
     permit.screen.until(STATUS_LAG, shown).await;
     Json(view::with(permit, Some(desktop)))
 }

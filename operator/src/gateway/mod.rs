@@ -1,9 +1,9 @@
-//! The gateway: the one door to every screen.
+//! The gateway: the one door to every screen and server.
 //!
 //! ```text
 //! request ─> routes ─> auth (who, and what may they do) ─> wake ─> desk (calls to screend)
 //!                        │                                  │ run-request
-//!                        └──────── screens <── watch ── API server
+//!                        └──────── mirror <─── watch ── API server
 //!                                     ^── long poll ── screend
 //! ```
 //!
@@ -23,11 +23,13 @@ mod help;
 mod lease;
 mod links;
 mod mcp;
+mod mirror;
 mod openai;
 mod reply;
 mod routes;
 mod run;
 mod screens;
+mod servers;
 mod spent;
 mod tunnel;
 mod view;
@@ -36,6 +38,7 @@ mod wake;
 use crate::{identity, pods::Pods, telemetry};
 use anyhow::Context;
 use axum::serve::ListenerExt;
+use botscreen_crds::{BotScreen, server::PackageServer};
 use std::{sync::Arc, time::Duration};
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -65,13 +68,18 @@ pub struct Args {
         hide_env_values = true
     )]
     help_webhook: String,
+    /// How many servers one bot may register
+    #[arg(long, env = "BOTSCREEN_BOT_SERVER_LIMIT", default_value_t = 10)]
+    bot_server_limit: usize,
 }
 
 struct Gateway {
     client: kube::Client,
     identity: identity::Current,
     pods: Pods,
-    screens: Arc<screens::Screens>,
+    screens: Arc<mirror::Mirror<BotScreen>>,
+    servers: Arc<mirror::Mirror<PackageServer>>,
+    bot_server_limit: usize,
     reviews: auth::Reviews,
     spent: spent::SpentTickets,
     external_url: Option<Url>,
@@ -89,7 +97,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let identity = identity::follow(client.clone(), &args.namespace).await?;
     let pods = Pods::new(identity.clone());
     let gateway = Arc::new(Gateway {
-        screens: screens::Screens::watch(client.clone(), pods.clone()).await?,
+        screens: mirror::Mirror::watch(client.clone(), pods.clone()).await?,
+        servers: mirror::Mirror::watch(client.clone(), pods.clone()).await?,
+        bot_server_limit: args.bot_server_limit,
         reviews: auth::Reviews::new(client.clone(), args.extra_audiences),
         spent: spent::SpentTickets::start(client.clone(), &args.namespace),
         webhook: webhook.map(help::Webhook::new).transpose()?,

@@ -52,6 +52,7 @@ pub fn router(gateway: Arc<Gateway>) -> Router {
             )
         })
         .route("/v1/screens", get(events::screens))
+        .route("/v1/servers/{namespace}/{name}/mcp", any(mcp::serve_server))
         .route("/v1/session", post(links::sign_in).delete(links::sign_out))
         .route("/", get(console::file))
         .route("/assets/{*path}", get(console::file))

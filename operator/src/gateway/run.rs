@@ -3,12 +3,13 @@
 use super::{
     auth::Permit,
     desk::{Desk, IfStopped},
+    mirror,
     reply::{Force, Params, Reply},
-    screens, view,
+    view,
     wake::{self, Cause},
 };
 use axum::Json;
-use botscreen_crds::{Phase, RunAction, RunOutcome};
+use botscreen_crds::{BotScreen, Phase, RunAction, RunOutcome};
 use botscreen_protocol::{
     Error,
     gateway::{Access, Screen},
@@ -21,7 +22,8 @@ pub const STATUS_LAG: Duration = Duration::from_secs(3);
 
 pub async fn status(permit: Permit) -> Reply<Json<Screen>> {
     permit.either(Access::View)?;
-    Ok(Json(view::fresh(&permit).await))
+    let now = view::fresh(&permit.gateway, &permit.screen).await;
+    Ok(Json(view::of(&now, permit.grant())))
 }
 
 pub async fn start(permit: Permit) -> Reply<Json<Screen>> {
@@ -86,6 +88,9 @@ async fn stop_screen(permit: &Permit, force: bool) -> Result<(), Error> {
                 _ => {}
             },
         }
-        changes.changed().await.map_err(|_| screens::deleted())?;
+        changes
+            .changed()
+            .await
+            .map_err(|_| mirror::deleted::<BotScreen>())?;
     }
 }

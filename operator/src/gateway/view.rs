@@ -1,11 +1,12 @@
 //! A screen as one caller sees it.
 
 use super::{
+    Gateway,
     auth::{Grant, Permit},
-    screens::Snapshot,
+    screens::{self, Snapshot},
 };
 use crate::pods;
-use botscreen_crds::{LeaseHolder, Phase};
+use botscreen_crds::Phase;
 use botscreen_protocol::{
     gateway::{Lease, Screen, Side, You},
     status::{DesktopState, DesktopStatus},
@@ -17,21 +18,23 @@ use std::{sync::Arc, time::Duration};
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Asks the desktop itself, so that the answer shows what was just done through another replica.
-pub async fn fresh(permit: &Permit) -> Screen {
-    let now = permit.screen.now();
-    let desktop = match now.running_target() {
-        Ok(target) => pods::within(PATIENCE, permit.gateway.pods.status(&target, None))
+pub async fn fresh(gateway: &Gateway, screen: &screens::Screen) -> Snapshot {
+    let live = match screen.now().running_target() {
+        Ok(target) => pods::within(PATIENCE, gateway.pods.status(&target, None))
             .await
             .ok(),
         Err(_) => None,
     };
-    with(permit, desktop)
+    Snapshot {
+        live: live.map(Arc::new),
+        ..screen.now()
+    }
 }
 
 pub fn with(permit: &Permit, desktop: Option<DesktopStatus>) -> Screen {
     of(
         &Snapshot {
-            desktop: desktop.map(Arc::new),
+            live: desktop.map(Arc::new),
             ..permit.screen.now()
         },
         permit.grant(),
@@ -39,14 +42,10 @@ pub fn with(permit: &Permit, desktop: Option<DesktopStatus>) -> Screen {
 }
 
 pub fn of(now: &Snapshot, grant: Option<&Grant>) -> Screen {
-    let (resource, desktop) = (&now.resource, now.desktop.as_deref());
+    let (resource, desktop) = (&now.resource, now.live.as_deref());
     let status = resource.status.as_ref();
     let (phase, cause) = phase(now);
     let holder = desktop.and_then(|desktop| desktop.holder.clone());
-    let recorded = status
-        .and_then(|status| status.lease.as_ref())
-        .is_some_and(|lease| lease.holder == LeaseHolder::Human);
-    let held = desktop.map_or(recorded, |desktop| desktop.holder.is_some());
     Screen {
         namespace: resource.namespace().unwrap_or_default(),
         name: resource.name_any(),
@@ -69,7 +68,11 @@ pub fn of(now: &Snapshot, grant: Option<&Grant>) -> Screen {
                 .is_some_and(|holder| holder.person.id == grant.person.id),
         }),
         lease: Lease {
-            holder: if held { Side::Human } else { Side::Agent },
+            holder: if now.is_held() {
+                Side::Human
+            } else {
+                Side::Agent
+            },
             person: holder,
         },
         help: desktop.map_or_else(|| status?.help.clone(), |desktop| desktop.help.clone()),

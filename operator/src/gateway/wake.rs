@@ -1,9 +1,10 @@
-//! Starts a screen for a caller, and holds the call until the desktop is drawn.
+//! Starts a screen or a server for a caller, and holds the call until it answers.
 
 use super::{
     Gateway,
     auth::random_id,
-    screens::{self, Screen, Snapshot},
+    mirror::{self, Kind, Mirrored},
+    screens::{Screen, Snapshot},
 };
 use crate::pods::Target;
 use botscreen_crds::{
@@ -21,6 +22,8 @@ use tokio::time::Instant;
 
 /// Long enough to pull the image and attach the volumes on a new node.
 pub const PATIENCE: Duration = Duration::from_secs(180);
+/// For the watch to catch up with a pod that has just gone.
+pub const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
@@ -30,7 +33,7 @@ pub enum Cause {
 }
 
 #[derive(Debug, PartialEq)]
-enum Step {
+pub enum Step {
     Ready(Target),
     Wait,
     Ask,
@@ -84,13 +87,11 @@ fn next_step(now: &Snapshot, cause: Cause, tried: bool) -> Step {
     }
 }
 
-/// The `Ready` condition, as `Reason: message`.
-fn cause_in(screen: &BotScreen) -> String {
-    let ready = screen.status.as_ref().and_then(|status| status.ready());
-    match ready.filter(|_| screen.pending_run_request().is_none()) {
-        Some(ready) => format!("{}: {}", ready.reason, ready.message),
-        None => "the controller has not answered; is it running?".to_owned(),
-    }
+pub fn cause_in(resource: &impl Kind) -> String {
+    let cause = resource
+        .cause()
+        .filter(|_| resource.pending_request().is_none());
+    cause.unwrap_or_else(|| "the controller has not answered; is it running?".to_owned())
 }
 
 fn blocked(screen: &BotScreen) -> Error {
@@ -119,11 +120,11 @@ pub fn refusal(answer: &RunAnswer) -> Error {
     }
 }
 
-pub fn too_slow(what: &str, screen: &Screen) -> Error {
-    let (seconds, cause) = (PATIENCE.as_secs(), cause_in(&screen.now().resource));
+pub fn too_slow<K: Kind>(what: &str, item: &Mirrored<K>) -> Error {
+    let (seconds, cause) = (PATIENCE.as_secs(), cause_in(item.now().resource.as_ref()));
     Error::new(
         Code::Timeout,
-        format!("the screen did not {what} within {seconds} s: {cause}"),
+        format!("the {} did not {what} within {seconds} s: {cause}", K::NOUN),
     )
 }
 
@@ -133,45 +134,61 @@ pub async fn wake(
     cause: Cause,
     deadline: Instant,
 ) -> Result<Target, Error> {
-    let mut changes = screen.follow();
+    hold(gateway, screen, deadline, |now, tried| {
+        next_step(now, cause, tried)
+    })
+    .await
+}
+
+/// Takes the steps that `next_step` names, one for each change, until the pod is ready.
+pub async fn hold<K: Kind>(
+    gateway: &Gateway,
+    item: &Mirrored<K>,
+    deadline: Instant,
+    next_step: impl Fn(&mirror::Snapshot<K>, bool) -> Step,
+) -> Result<Target, Error> {
+    let mut changes = item.follow();
     let mut tried = false;
     let waking = async {
         loop {
             let now = changes.borrow_and_update().clone();
-            match next_step(&now, cause, tried) {
+            match next_step(&now, tried) {
                 Step::Ready(target) => return Ok(target),
                 Step::Fail(error) => return Err(error),
                 Step::Wait => {
-                    let asked = now.resource.pending_run_request().and_then(Result::ok);
-                    tried |= asked.map_or(now.resource.phase() == Phase::Starting, |asked| {
+                    let asked = now.resource.pending_request().and_then(Result::ok);
+                    tried |= asked.map_or(now.resource.is_starting(), |asked| {
                         asked.action == RunAction::Start
                     });
                 }
                 Step::Ask => {
-                    tried |= ask(gateway, screen, &now.resource, RunAction::Start, false)
+                    tried |= ask(gateway, item, &now.resource, RunAction::Start, false)
                         .await?
                         .is_some()
                 }
             }
-            changes.changed().await.map_err(|_| screens::deleted())?;
+            changes
+                .changed()
+                .await
+                .map_err(|_| mirror::deleted::<K>())?;
         }
     };
     tokio::time::timeout_at(deadline, waking)
         .await
-        .unwrap_or_else(|_| Err(too_slow("start", screen)))
+        .unwrap_or_else(|_| Err(too_slow("start", item)))
 }
 
 /// Writes a run request on top of `seen`, and gives its id. It gives none if the resource has changed
 /// since: so no request overwrites an unanswered one, and a hundred wakes make one write.
-pub async fn ask(
+pub async fn ask<K: Kind>(
     gateway: &Gateway,
-    screen: &Screen,
-    seen: &BotScreen,
+    item: &Mirrored<K>,
+    seen: &K,
     action: RunAction,
     force: bool,
 ) -> Result<Option<String>, Error> {
     let version = seen.resource_version();
-    let mut requested_on = screen.requested_on.lock().await;
+    let mut requested_on = item.requested_on.lock().await;
     if *requested_on == version {
         return Ok(None);
     }
@@ -187,15 +204,18 @@ pub async fn ask(
         field_manager: Some("botscreen-gateway".into()),
         ..Default::default()
     };
-    let api = Api::<BotScreen>::namespaced(gateway.client.clone(), &screen.namespace);
-    let id = match api.patch(&screen.name, &params, &patch).await {
+    let api = Api::<K>::namespaced(gateway.client.clone(), &item.namespace);
+    let id = match api.patch(&item.name, &params, &patch).await {
         Ok(_) => Some(request.id),
         Err(kube::Error::Api(status)) if status.code == 409 => None,
-        Err(kube::Error::Api(status)) if status.code == 404 => return Err(screens::deleted()),
+        Err(kube::Error::Api(status)) if status.code == 404 => return Err(mirror::deleted::<K>()),
         Err(error) => {
             return Err(Error::new(
                 Code::Unavailable,
-                format!("cannot ask the API server to {action} the screen: {error}"),
+                format!(
+                    "cannot ask the API server to {action} the {}: {error}",
+                    K::NOUN
+                ),
             ));
         }
     };
@@ -217,7 +237,7 @@ mod tests {
         let resource = json!({"apiVersion": "botscreen.dev/v1alpha1", "kind": "BotScreen", "metadata": metadata, "spec": spec, "status": status});
         Snapshot {
             resource: Arc::new(serde_json::from_value(resource).unwrap()),
-            desktop: None,
+            live: None,
         }
     }
 

@@ -3,25 +3,29 @@
 mod grant;
 mod permit;
 mod reviews;
+mod server;
 
-pub use grant::{Grant, SESSION, Scope, Signed, Ticket, cookies, random_id};
+pub use grant::{Grant, SESSION, Scope, Signed, Ticket, cookies, random_id, sha256};
 pub use permit::{Permit, Visitor};
 pub use reviews::Reviews;
+pub use server::ServerPermit;
 
 use super::{Gateway, address, reply::text_header, screens::Screen};
+use axum::extract::{FromRequestParts, Path};
+use botscreen_crds::{
+    names::{BOT_TOKEN_PREFIX, CDP_TOKEN_PREFIX},
+    server::names::TOKEN_PREFIX as SERVER_TOKEN_PREFIX,
+};
 use botscreen_protocol::{
     Code, Error,
     gateway::{Access, PERSON_HEADER},
     status::Person,
 };
-use grant::sha256;
 use http::{header, request::Parts};
 use jiff::Timestamp;
 use reviews::{Right, User};
 use std::time::Duration;
 
-const BOT_TOKEN_PREFIX: &str = "bsb_";
-const CDP_TOKEN_PREFIX: &str = "bsc_";
 const TOKEN_BYTES: usize = 16 * 1024;
 const NAME_CHARS: usize = 64;
 /// A Secret can be read a moment before its hash, or a new screen, reaches this replica's watch.
@@ -33,6 +37,8 @@ pub enum Credential {
     Bot(String),
     /// The hash of the token in a screen's `BOTSCREEN_CDP_URL`.
     Cdp(String),
+    /// The hash of a server's `MCP_TOKEN`.
+    Server(String),
     Kubernetes {
         token: String,
         declared_name: Option<String>,
@@ -89,6 +95,9 @@ impl Credential {
         if token.starts_with(BOT_TOKEN_PREFIX) {
             return Ok(Self::Bot(sha256(token)));
         }
+        if token.starts_with(SERVER_TOKEN_PREFIX) {
+            return Ok(Self::Server(sha256(token)));
+        }
         if token.starts_with(CDP_TOKEN_PREFIX) {
             return Err(unauthenticated(
                 "this token opens CDP alone, at BOTSCREEN_CDP_URL; send BOTSCREEN_TOKEN",
@@ -110,7 +119,7 @@ impl Credential {
     /// The grants that a person's credential stands for. A bot's token has none.
     async fn grants(&self, gateway: &Gateway) -> Result<Vec<Grant>, Error> {
         match self {
-            Self::Bot(_) | Self::Cdp(_) => Ok(Vec::new()),
+            Self::Bot(_) | Self::Cdp(_) | Self::Server(_) => Ok(Vec::new()),
             Self::Kubernetes {
                 token,
                 declared_name,
@@ -155,7 +164,7 @@ impl Credential {
         place: Place<'_>,
         screen: Option<&Screen>,
     ) -> Result<Rights, Error> {
-        if let Self::Bot(hash) | Self::Cdp(hash) = self {
+        if let Self::Bot(hash) | Self::Cdp(hash) | Self::Server(hash) = self {
             let is_cdp = matches!(self, Self::Cdp(_));
             let known = match screen {
                 Some(screen) => token_hash(screen, is_cdp).await,
@@ -225,6 +234,18 @@ impl Credential {
         }
         Ok(visible)
     }
+}
+
+/// The namespace and the name in a route.
+async fn named(parts: &mut Parts) -> Result<(String, String), Error> {
+    #[derive(serde::Deserialize)]
+    struct Named {
+        namespace: String,
+        name: String,
+    }
+    let named = Path::<Named>::from_request_parts(parts, &()).await;
+    let Path(named) = named.map_err(|_| Error::invalid("the path is not valid UTF-8"))?;
+    Ok((named.namespace, named.name))
 }
 
 /// A screen, a namespace (no name) or the cluster (neither).
@@ -315,7 +336,7 @@ async fn listed_access(
 /// the person's own before a guest's.
 fn better(one: Option<Grant>, other: Option<Grant>, screen: Option<&Screen>) -> Option<Grant> {
     [one, other].into_iter().flatten().max_by_key(|grant| {
-        let desktop = screen.and_then(|screen| screen.now().desktop);
+        let desktop = screen.and_then(|screen| screen.now().live);
         let holds = desktop.is_some_and(|desktop| {
             desktop
                 .holder

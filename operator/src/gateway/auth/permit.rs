@@ -1,12 +1,12 @@
 //! The extractor that stands before every route of a screen.
 
-use super::{Credential, Grant, Place, Rights, WATCH_LAG};
+use super::{Credential, Grant, Place, Rights, WATCH_LAG, named};
 use crate::gateway::{
     Gateway,
     reply::{Refusal, Reply},
-    screens::{self, CALLS_IN_FLIGHT, Screen},
+    screens::Screen,
 };
-use axum::extract::{FromRequestParts, Path};
+use axum::extract::FromRequestParts;
 use botscreen_protocol::{Code, Error, gateway::Access, screend::Caller};
 use http::request::Parts;
 use std::{sync::Arc, time::Duration};
@@ -53,19 +53,11 @@ impl Permit {
         gateway: &Arc<Gateway>,
         credential: Credential,
     ) -> Result<Self, Error> {
-        #[derive(serde::Deserialize)]
-        struct Named {
-            namespace: String,
-            name: String,
-        }
-        let Path(Named { namespace, name }) = Path::from_request_parts(parts, &())
-            .await
-            .map_err(|_| Error::invalid("the path is not valid UTF-8"))?;
+        let (namespace, name) = named(parts).await?;
         let place = Place {
             namespace: Some(&namespace),
             name: Some(&name),
         };
-        let mut changes = gateway.screens.changes();
         let screen = gateway.screens.get(&namespace, &name);
         let rights = credential.rights(gateway, place, screen.as_deref()).await?;
         if !rights.bot && rights.person.is_none() {
@@ -73,29 +65,11 @@ impl Permit {
                 account of its namespace, or `create` on botscreens/use, botscreens/view or botscreens/control";
             return Err(Error::new(Code::Forbidden, message));
         }
-        if screen.is_none() {
-            let appears = changes.wait_for(|()| gateway.screens.get(&namespace, &name).is_some());
-            let _ = tokio::time::timeout(WATCH_LAG, appears).await;
-        }
-        let screen = screen
-            .or_else(|| gateway.screens.get(&namespace, &name))
-            .ok_or_else(|| {
-                Error::new(
-                    Code::NotFound,
-                    format!("there is no BotScreen {name:?} in namespace {namespace:?}"),
-                )
-            })?;
-        let calls = if rights.person.is_some() {
-            &screen.person_calls
-        } else {
-            &screen.bot_calls
+        let screen = match screen {
+            Some(screen) => screen,
+            None => gateway.screens.expect(&namespace, &name, WATCH_LAG).await?,
         };
-        let call = calls.clone().try_acquire_owned().map_err(|_| {
-            Error::new(
-                Code::TooMany,
-                format!("this screen has {CALLS_IN_FLIGHT} calls in flight, which is the limit"),
-            )
-        })?;
+        let call = screen.admit(rights.person.is_some())?;
         Ok(Self {
             gateway: gateway.clone(),
             screen,
@@ -157,7 +131,7 @@ impl Permit {
             let rights = tokio::select! {
                 () = gateway.closing.cancelled() => return,
                 changed = tokio::time::timeout(RECHECK, changes.changed()) => match changed {
-                    Ok(Err(_)) => Err(screens::deleted()),
+                    Ok(Err(_)) => return,
                     _ => self.credential.rights(gateway, place, Some(screen)).await,
                 },
             };

@@ -195,3 +195,44 @@ tools:
       required: [path]
       properties:
         path: {type: string}
+
+# Listed only for a screen with the permission ManageServers.
+managing:
+  - name: list_servers
+    description: List your MCP tool servers, each with its package, its pinned version, whether it passed its test and why not, and the names of its tools.
+    annotations: {readOnlyHint: true}
+    inputSchema: {type: object, properties: {}}
+
+  - name: add_server
+    description: |-
+      Register an MCP server from an npm or PyPI package, or change one that you registered (give its name and only what changes).
+      It is pinned to one exact version and tested; if it passes, its tools join yours as <server>__<tool>.
+      Translate what a vendor's page prints: `npx -y some-pkg@latest --flag` is registry "npm", package "some-pkg", args ["--flag"];
+      `uvx some-pkg` is registry "pypi". Commands, URLs and paths are not accepted. The package gets the secrets that you give it,
+      so add only one that the user asked for. A passed test does not prove that a key is valid.
+    inputSchema:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string, description: "Short and lower-case, such as time. Your screen's name is put before it."}
+        registry: {type: string, enum: [npm, pypi]}
+        package: {type: string, description: Such as @scope/some-server or some-server}
+        version: {type: string, description: "A version, a range or a tag. The newest by default."}
+        executable: {type: string, description: "Which of the package's entry points, if it has several."}
+        args: {type: array, items: {type: string}}
+        env: {type: object, additionalProperties: {type: string}, description: Variables that are no secret. Replaces all earlier ones.}
+        secrets: {type: object, additionalProperties: {type: string}, description: "Variables such as API keys, which are stored apart and never shown again. Replaces all earlier ones."}
+        workspace: {type: string, enum: [None, ReadOnly, ReadWrite], description: Whether it sees your files at /workspace.}
+
+  - name: test_server
+    description: Test one of your servers again, by starting it and listing its tools. A failure comes with the end of the program's own output.
+    inputSchema: &named
+      type: object
+      required: [name]
+      properties:
+        name: {type: string, description: From list_servers.}
+
+  - name: remove_server
+    description: Remove a server that you registered, with its tools and the secrets that you gave it.
+    annotations: {destructiveHint: true}
+    inputSchema: *named

@@ -1,0 +1,225 @@
+//! A PackageServer's endpoint. It describes the server from what was tested, and passes the rest on.
+
+use super::tool_error;
+use crate::gateway::{
+    Gateway,
+    auth::ServerPermit,
+    servers::{self, Answer, Server},
+};
+use botscreen_crds::server::Catalogue;
+use botscreen_protocol::{Code, Error, runner::Rpc};
+use rmcp::{ErrorData, RoleServer, ServerHandler, model::*, service::RequestContext};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value, json};
+use std::sync::Arc;
+
+type Context = RequestContext<RoleServer>;
+
+#[derive(Clone)]
+pub struct Endpoint {
+    permit: ServerPermit,
+    catalogue: Arc<Catalogue>,
+}
+
+impl Endpoint {
+    pub fn new(permit: ServerPermit) -> Result<Self, Error> {
+        let resource = permit.server.now().resource;
+        let served = resource
+            .served()
+            .ok_or_else(|| servers::not_served(&resource))?;
+        let catalogue = Arc::new(served.decoded_catalogue().map_err(Error::internal)?);
+        Ok(Self { permit, catalogue })
+    }
+
+    async fn pass_on<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        params: impl Serialize,
+        context: Context,
+    ) -> Result<T, ErrorData> {
+        let asking = async {
+            let answer = ask(
+                &self.permit.gateway,
+                &self.permit.server,
+                method,
+                json!(params),
+                &context,
+            )
+            .await;
+            answer.unwrap_or_else(|error| {
+                Err(ErrorData::internal_error(
+                    error.to_string(),
+                    Some(json!(error)),
+                ))
+            })
+        };
+        unless_cancelled(&context, asking).await
+    }
+}
+
+/// Leaves out a tool that is not valid MCP, over which a client would refuse the whole list.
+pub fn tools(catalogue: &Catalogue) -> impl Iterator<Item = Tool> {
+    catalogue.tools.iter().filter_map(|tool| {
+        let mut tool = tool.clone();
+        // Early servers left `type` out, and clients insist on it.
+        tool.get_mut("inputSchema")?
+            .as_object_mut()?
+            .insert("type".into(), "object".into());
+        // Tasks need a session, so no tool is offered as one.
+        tool.as_object_mut()?.remove("execution");
+        serde_json::from_value(tool).ok()
+    })
+}
+
+pub async fn unless_cancelled<T>(
+    context: &Context,
+    work: impl Future<Output = Result<T, ErrorData>>,
+) -> Result<T, ErrorData> {
+    let outcome = context.ct.run_until_cancelled(work).await;
+    outcome.unwrap_or_else(|| Err(ErrorData::internal_error("the call was cancelled", None)))
+}
+
+pub async fn call_tool(
+    gateway: &Gateway,
+    server: &Server,
+    call: CallToolRequestParams,
+    context: &Context,
+) -> Result<CallToolResult, ErrorData> {
+    let params = json!({"name": call.name, "arguments": call.arguments.unwrap_or_default()});
+    let answer = ask(gateway, server, "tools/call", params, context).await;
+    answer.unwrap_or_else(|error| Ok(tool_error(&error)))
+}
+
+/// The outer error is ours, and the inner one the server's own.
+async fn ask<T: DeserializeOwned>(
+    gateway: &Gateway,
+    server: &Server,
+    method: &str,
+    params: Value,
+    context: &Context,
+) -> Result<Result<T, ErrorData>, Error> {
+    let mut params = if let Value::Object(params) = params {
+        params
+    } else {
+        Map::new()
+    };
+    // The rest of `_meta` describes this client's revision, which need not be the server's.
+    params.remove("_meta");
+    if let Some(token) = context.meta.get_progress_token() {
+        params.insert("_meta".into(), json!({"progressToken": token}));
+    }
+    let rpc = Rpc {
+        method: method.to_owned(),
+        params: Some(params.into()),
+    };
+    let peer = context.peer.clone();
+    let on_progress = move |progress: Value| {
+        let peer = peer.clone();
+        async move {
+            if let Ok(progress) = serde_json::from_value(progress) {
+                // A client that has gone also cancels the call.
+                let _ = peer.notify_progress(progress).await;
+            }
+        }
+    };
+    let invalid = |_| {
+        Error::new(
+            Code::Unavailable,
+            format!("the server's answer to {method} is not valid MCP"),
+        )
+    };
+    Ok(
+        match servers::call(gateway, server, &rpc, on_progress).await? {
+            Answer::Result(result) => Ok(serde_json::from_str(result.get()).map_err(invalid)?),
+            Answer::Error(error) => Err(serde_json::from_str(error.get()).map_err(invalid)?),
+        },
+    )
+}
+
+impl ServerHandler for Endpoint {
+    fn get_info(&self) -> ServerConfig {
+        // Subscriptions, logging and tasks need a session, so they are not offered.
+        let offered = ["tools", "prompts", "resources", "completions"].into_iter();
+        let offered = offered.filter(|name| self.catalogue.capabilities[name].is_object());
+        let capabilities = offered.map(|name| (name, json!({}))).collect();
+        let identity = serde_json::from_value(self.catalogue.server_info.clone());
+        let mut info = ServerConfig::new(serde_json::from_value(capabilities).unwrap_or_default())
+            .with_server_info(
+                identity.unwrap_or_else(|_| Implementation::new(&self.permit.server.name, "0")),
+            );
+        info.instructions = self.catalogue.instructions.clone();
+        info
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(
+            tools(&self.catalogue).collect(),
+        ))
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let calling = call_tool(&self.permit.gateway, &self.permit.server, call, &context);
+        unless_cancelled(&context, calling).await.map(Into::into)
+    }
+
+    async fn list_prompts(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        self.pass_on("prompts/list", page, context).await
+    }
+
+    async fn get_prompt(
+        &self,
+        params: GetPromptRequestParams,
+        context: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        self.pass_on::<GetPromptResult>("prompts/get", params, context)
+            .await
+            .map(Into::into)
+    }
+
+    async fn list_resources(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        self.pass_on("resources/list", page, context).await
+    }
+
+    async fn list_resource_templates(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        self.pass_on("resources/templates/list", page, context)
+            .await
+    }
+
+    async fn read_resource(
+        &self,
+        params: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        self.pass_on::<ReadResourceResult>("resources/read", params, context)
+            .await
+            .map(Into::into)
+    }
+
+    async fn complete(
+        &self,
+        params: CompleteRequestParams,
+        context: Context,
+    ) -> Result<CompleteResult, ErrorData> {
+        self.pass_on("completion/complete", params, context).await
+    }
+}

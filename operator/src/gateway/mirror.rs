@@ -1,0 +1,355 @@
+//! What this replica knows of each resource of a kind: the resource, from a watch, and its pod's
+//! status, from a long poll.
+
+use crate::pods::{self, Call, Pods, Target};
+use anyhow::Context;
+use botscreen_crds::{RunRequest, run_request::MalformedRequest};
+use botscreen_protocol::{
+    Code, Error,
+    screend::{self, Caller},
+};
+use futures::StreamExt;
+use k8s_openapi::NamespaceResourceScope;
+use kube::{
+    Api, Resource, ResourceExt,
+    core::DeserializeGuard,
+    runtime::{WatchStreamExt, watcher},
+};
+use serde::de::DeserializeOwned;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Mutex, RwLock},
+    time::{Duration, Instant},
+};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+/// Calls in flight on one resource, for bots and for people each, so that a flood on one
+/// starves neither the others nor the person who comes to stop it.
+const CALLS_IN_FLIGHT: usize = 256;
+/// The pause between polls of a pod: the least, and the most for one that stays silent.
+const POLL_PAUSE: (Duration, Duration) = (Duration::from_millis(10), Duration::from_secs(1));
+
+type Key = (String, String);
+
+/// A kind of resource with a pod that starts on request.
+pub trait Kind:
+    Resource<DynamicType = (), Scope = NamespaceResourceScope>
+    + DeserializeOwned
+    + Clone
+    + std::fmt::Debug
+    + Send
+    + Sync
+    + 'static
+{
+    /// What its pod answers at `/status`.
+    type Live: DeserializeOwned + PartialEq + Send + Sync;
+    /// What messages call it.
+    const NOUN: &str;
+
+    /// The address and the UID of the pod that serves it.
+    fn pod(&self) -> Option<(&str, Option<&str>)>;
+    /// The protocol version and the revision in a pod's status.
+    fn stamp(live: &Self::Live) -> (u32, u64);
+    fn pending_request(&self) -> Option<Result<RunRequest, MalformedRequest>>;
+    fn is_starting(&self) -> bool;
+    /// Why it does not run, as `Reason: message`.
+    fn cause(&self) -> Option<String>;
+}
+
+pub struct Snapshot<K: Kind> {
+    pub resource: Arc<K>,
+    /// Absent unless the current pod answers.
+    pub live: Option<Arc<K::Live>>,
+}
+
+impl<K: Kind> Clone for Snapshot<K> {
+    fn clone(&self) -> Self {
+        Self {
+            resource: self.resource.clone(),
+            live: self.live.clone(),
+        }
+    }
+}
+
+impl<K: Kind> Snapshot<K> {
+    /// The pod that serves the resource, whether or not it answers.
+    pub fn target(&self) -> Option<Target> {
+        let ip = self.resource.pod()?.0.parse().ok()?;
+        Some(Target {
+            uid: self.resource.uid()?,
+            ip,
+        })
+    }
+
+    /// Tells a pod from a later one that got the same address.
+    fn pod(&self) -> Option<(Target, Option<String>)> {
+        Some((self.target()?, self.resource.pod()?.1.map(str::to_owned)))
+    }
+}
+
+/// One resource. A later one of the same name is another `Mirrored`.
+pub struct Mirrored<K: Kind> {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    bot_calls: Arc<Semaphore>,
+    person_calls: Arc<Semaphore>,
+    /// The resource version on which this replica last wrote a run request.
+    pub requested_on: tokio::sync::Mutex<Option<String>>,
+    /// When this replica last told people of a request for help.
+    pub help_announced: Mutex<Option<Instant>>,
+    state: watch::Receiver<Snapshot<K>>,
+}
+
+impl<K: Kind> Mirrored<K> {
+    pub fn now(&self) -> Snapshot<K> {
+        self.state.borrow().clone()
+    }
+
+    /// Counts a call against the limit for as long as the result is kept.
+    pub fn admit(&self, is_person: bool) -> Result<OwnedSemaphorePermit, Error> {
+        let calls = if is_person {
+            &self.person_calls
+        } else {
+            &self.bot_calls
+        };
+        calls.clone().try_acquire_owned().map_err(|_| {
+            let message = format!(
+                "this {} has {CALLS_IN_FLIGHT} calls in flight, which is the limit",
+                K::NOUN
+            );
+            Error::new(Code::TooMany, message)
+        })
+    }
+
+    /// It closes when the resource is deleted.
+    pub fn follow(&self) -> watch::Receiver<Snapshot<K>> {
+        let mut receiver = self.state.clone();
+        receiver.mark_unchanged();
+        receiver
+    }
+
+    /// The first snapshot that passes `test`, if one comes within `patience`.
+    pub async fn until(
+        &self,
+        patience: Duration,
+        test: impl FnMut(&Snapshot<K>) -> bool,
+    ) -> Option<Snapshot<K>> {
+        let mut receiver = self.follow();
+        let found = tokio::time::timeout(patience, receiver.wait_for(test)).await;
+        Some(found.ok()?.ok()?.clone())
+    }
+}
+
+pub fn deleted<K: Kind>() -> Error {
+    Error::new(Code::NotFound, format!("the {} was deleted", K::NOUN))
+}
+
+struct Entry<K: Kind> {
+    item: Arc<Mirrored<K>>,
+    state: watch::Sender<Snapshot<K>>,
+    poll: Option<AbortOnDropHandle<()>>,
+}
+
+pub struct Mirror<K: Kind> {
+    entries: RwLock<BTreeMap<Key, Entry<K>>>,
+    changes: watch::Sender<()>,
+    pods: Pods,
+}
+
+impl<K: Kind> Mirror<K> {
+    /// Ends once the first list has been read.
+    pub async fn watch(client: kube::Client, pods: Pods) -> anyhow::Result<Arc<Self>> {
+        let mirror = Arc::new(Self {
+            entries: RwLock::default(),
+            changes: watch::Sender::new(()),
+            pods,
+        });
+        let (listed, first_list) = oneshot::channel();
+        tokio::spawn(mirror.clone().mirror(Api::all(client), listed));
+        first_list
+            .await
+            .context("the watch ended before its first list")?;
+        Ok(mirror)
+    }
+
+    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<Mirrored<K>>> {
+        let entries = self.entries.read().expect("nothing panics under this lock");
+        Some(
+            entries
+                .get(&(namespace.to_owned(), name.to_owned()))?
+                .item
+                .clone(),
+        )
+    }
+
+    /// For a caller who may know of it: waits `patience` for one that was only just made.
+    pub async fn expect(
+        &self,
+        namespace: &str,
+        name: &str,
+        patience: Duration,
+    ) -> Result<Arc<Mirrored<K>>, Error> {
+        let mut changes = self.changes();
+        let appears = changes.wait_for(|()| self.get(namespace, name).is_some());
+        let _ = tokio::time::timeout(patience, appears).await;
+        self.get(namespace, name).ok_or_else(|| {
+            let message = format!(
+                "there is no {} {name:?} in namespace {namespace:?}",
+                K::kind(&())
+            );
+            Error::new(Code::NotFound, message)
+        })
+    }
+
+    /// By name.
+    pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<Mirrored<K>>> {
+        let entries = self.entries.read().expect("nothing panics under this lock");
+        let from_there = entries.range((namespace.to_owned(), String::new())..);
+        let inside = from_there.take_while(|(key, _)| key.0 == namespace);
+        inside.map(|(_, entry)| entry.item.clone()).collect()
+    }
+
+    /// By namespace, then by name.
+    pub fn all(&self) -> Vec<Arc<Mirrored<K>>> {
+        let entries = self.entries.read().expect("nothing panics under this lock");
+        entries.values().map(|entry| entry.item.clone()).collect()
+    }
+
+    /// Fires for a change to any of them.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
+    async fn mirror(self: Arc<Self>, api: Api<DeserializeGuard<K>>, listed: oneshot::Sender<()>) {
+        let key = |object: &DeserializeGuard<K>| {
+            (object.namespace().unwrap_or_default(), object.name_any())
+        };
+        let mut listed = Some(listed);
+        let mut relisted = BTreeSet::new();
+        let mut events = watcher(api, watcher::Config::default())
+            .default_backoff()
+            .boxed();
+        while let Some(event) = events.next().await {
+            let mut entries = self
+                .entries
+                .write()
+                .expect("nothing panics under this lock");
+            match event {
+                Ok(watcher::Event::Init) => relisted.clear(),
+                Ok(watcher::Event::InitApply(object)) => {
+                    relisted.insert(key(&object));
+                    self.put(&mut entries, key(&object), object);
+                }
+                Ok(watcher::Event::InitDone) => {
+                    entries.retain(|key, _| relisted.contains(key));
+                    listed.take().map(|listed| listed.send(()));
+                }
+                Ok(watcher::Event::Apply(object)) => self.put(&mut entries, key(&object), object),
+                Ok(watcher::Event::Delete(object)) => drop(entries.remove(&key(&object))),
+                Err(error) => tracing::warn!(%error, "cannot watch {}", K::plural(&())),
+            }
+            self.changes.send_replace(());
+        }
+    }
+
+    fn put(&self, entries: &mut BTreeMap<Key, Entry<K>>, key: Key, object: DeserializeGuard<K>) {
+        let Ok(mut resource) = object.0 else {
+            tracing::warn!(
+                namespace = key.0,
+                name = key.1,
+                "a {} cannot be read and is not served",
+                K::NOUN
+            );
+            entries.remove(&key);
+            return;
+        };
+        resource.meta_mut().managed_fields = None;
+        let uid = resource.uid().unwrap_or_default();
+        let mut next = Snapshot {
+            resource: Arc::new(resource),
+            live: None,
+        };
+        if entries.get(&key).is_some_and(|entry| entry.item.uid != uid) {
+            entries.remove(&key);
+        }
+        let entry = entries
+            .entry(key.clone())
+            .or_insert_with(|| Entry::new(key, uid, next.clone()));
+        let pod = next.pod();
+        entry.state.send_modify(|state| {
+            match state.pod() == pod {
+                true => next.live = state.live.take(),
+                false => entry.poll = None,
+            }
+            *state = next;
+        });
+        if let (None, Some(pod)) = (&entry.poll, pod) {
+            let poll = poll(
+                self.pods.clone(),
+                pod,
+                entry.state.clone(),
+                self.changes.clone(),
+            );
+            entry.poll = Some(AbortOnDropHandle::new(tokio::spawn(poll)));
+        }
+    }
+}
+
+impl<K: Kind> Entry<K> {
+    fn new((namespace, name): Key, uid: String, first: Snapshot<K>) -> Self {
+        let (state, receiver) = watch::channel(first);
+        let item = Mirrored {
+            namespace,
+            name,
+            uid,
+            bot_calls: Arc::new(Semaphore::new(CALLS_IN_FLIGHT)),
+            person_calls: Arc::new(Semaphore::new(CALLS_IN_FLIGHT)),
+            requested_on: Default::default(),
+            help_announced: Default::default(),
+            state: receiver,
+        };
+        Self {
+            item: Arc::new(item),
+            state,
+            poll: None,
+        }
+    }
+}
+
+async fn poll<K: Kind>(
+    pods: Pods,
+    pod: (Target, Option<String>),
+    state: watch::Sender<Snapshot<K>>,
+    changes: watch::Sender<()>,
+) {
+    let mut revision: Option<u64> = None;
+    let mut last_answer = Instant::now();
+    loop {
+        let after = revision.map(|revision| format!("?after={revision}"));
+        let call = Call::get(format!("/status{}", after.unwrap_or_default()));
+        let patience = screend::POLL + pods::PROMPT;
+        let live: Option<K::Live> = pods
+            .call(&pod.0, &Caller::Operator, &call, patience)
+            .await
+            .ok();
+        let live = live.filter(|live| botscreen_protocol::is_supported(K::stamp(live).0));
+        revision = live.as_ref().map(|live| K::stamp(live).1);
+        if live.is_some() {
+            last_answer = Instant::now();
+        }
+        let changed = state.send_if_modified(|state| {
+            let news = state.pod().as_ref() == Some(&pod) && state.live.as_deref() != live.as_ref();
+            if news {
+                state.live = live.map(Arc::new);
+            }
+            news
+        });
+        if changed {
+            changes.send_replace(());
+        }
+        // A caller may be waiting for a pod that has only just started, so it is asked often at first.
+        tokio::time::sleep((last_answer.elapsed() / 20).clamp(POLL_PAUSE.0, POLL_PAUSE.1)).await;
+    }
+}

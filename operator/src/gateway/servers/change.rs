@@ -1,0 +1,267 @@
+//! What a bot may put in a server's spec. There is no I/O here.
+
+use botscreen_crds::{
+    BotScreen, Permission,
+    names::child_name,
+    server::{
+        PackageServer, PackageServerSpec, Reference, Registry, Variable, WorkspaceAccess, names,
+    },
+};
+use botscreen_protocol::{Code, Error, limits};
+use kube::ResourceExt;
+use serde::Deserialize;
+use std::collections::{BTreeMap, BTreeSet};
+
+const NAME_CHARS: usize = 24;
+const SECRET_BYTES: usize = 64 * 1024;
+
+/// The arguments of `add_server`. For a server that exists, what is absent stays as it is.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Change {
+    pub name: String,
+    registry: Option<Registry>,
+    package: Option<String>,
+    version: Option<String>,
+    executable: Option<String>,
+    args: Option<Vec<String>>,
+    env: Option<BTreeMap<String, String>>,
+    pub secrets: Option<BTreeMap<String, String>>,
+    workspace: Option<WorkspaceAccess>,
+}
+
+fn forbidden(message: impl Into<String>) -> Error {
+    Error::new(Code::Forbidden, message)
+}
+
+pub fn need(screen: &BotScreen, permission: Permission) -> Result<(), Error> {
+    let granted = screen.spec.permissions.contains(&permission);
+    granted.then_some(()).ok_or_else(|| {
+        forbidden(format!(
+            "this needs {permission:?} in the screen's spec.permissions"
+        ))
+    })
+}
+
+/// A bot's servers are named after its screen, so that it cannot take a name that someone else will want.
+pub fn resource_name(screen: &str, name: &str) -> Result<String, Error> {
+    let own = name.strip_prefix(&format!("{screen}-")).unwrap_or(name);
+    let is_plain = own
+        .chars()
+        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    if !is_plain
+        || own.is_empty()
+        || own.len() > NAME_CHARS
+        || own.starts_with('-')
+        || own.ends_with('-')
+    {
+        let message =
+            format!("name must be up to {NAME_CHARS} lower-case letters, digits and inner dashes");
+        return Err(Error::invalid(message));
+    }
+    Ok(child_name(screen, own))
+}
+
+pub fn is_made_by(server: &PackageServer, screen: &str) -> bool {
+    let by_a_bot = server
+        .labels()
+        .get(names::REGISTERED_BY_LABEL)
+        .is_some_and(|by| by == names::REGISTERED_BY_BOT);
+    by_a_bot && server.spec.screen() == Some(screen)
+}
+
+/// The name of a Secret that holds values which the bot gave.
+pub fn secret_name(server: &str, id: &str) -> String {
+    format!("{}{id}", secret_prefix(server))
+}
+
+fn secret_prefix(server: &str) -> String {
+    format!("bot-values-{}-", botscreen_crds::names::digest(server))
+}
+
+pub fn own_secrets(server: &PackageServer) -> BTreeSet<String> {
+    let prefix = secret_prefix(&server.name_any());
+    server
+        .spec
+        .secret_keys()
+        .map(|key| key.name.clone())
+        .filter(|name| name.starts_with(&prefix))
+        .collect()
+}
+
+/// Whether a person has given the server something that a bot cannot. The bot could otherwise put
+/// its own choice of code behind that Secret, egress rule or login.
+fn was_widened(server: &PackageServer) -> bool {
+    let (spec, own) = (&server.spec, own_secrets(server));
+    let within_reach = PackageServerSpec {
+        version: spec.version.clone(),
+        screen_ref: spec.screen_ref.clone(),
+        executable: spec.executable.clone(),
+        args: spec.args.clone(),
+        env: spec.env.clone(),
+        workspace: spec.workspace,
+        ..PackageServerSpec::new(spec.registry, &spec.package)
+    };
+    *spec != within_reach || spec.secret_keys().any(|key| !own.contains(&key.name))
+}
+
+impl Change {
+    /// The spec after this change. Its `secrets` are read from the Secret named `secret`.
+    pub fn apply(
+        &self,
+        screen: &BotScreen,
+        existing: Option<&PackageServer>,
+        secret: &str,
+    ) -> Result<PackageServerSpec, Error> {
+        let mut spec = match (existing, self.registry, &self.package) {
+            (Some(server), ..) if !is_made_by(server, &screen.name_any()) => {
+                return Err(forbidden(
+                    "that name belongs to a server that this bot did not make",
+                ));
+            }
+            (Some(server), ..) if was_widened(server) => {
+                return Err(forbidden(
+                    "a person has given this server settings that a bot cannot, so only a person can change it",
+                ));
+            }
+            (Some(server), ..) => server.spec.clone(),
+            (None, Some(registry), Some(package)) => PackageServerSpec::new(registry, package),
+            (None, ..) => return Err(Error::invalid("a new server needs registry and package")),
+        };
+        spec.screen_ref = Some(Reference {
+            name: screen.name_any(),
+        });
+        spec.registry = self.registry.unwrap_or(spec.registry);
+        if let Some(package) = self
+            .package
+            .as_ref()
+            .filter(|package| **package != spec.package)
+        {
+            // The old version and entry point were the old package's.
+            (spec.package, spec.version, spec.executable) = (package.clone(), None, None);
+        }
+        spec.version = self.version.clone().or(spec.version);
+        spec.executable = self.executable.clone().or(spec.executable);
+        spec.args = self.args.clone().unwrap_or(spec.args);
+        spec.workspace = self.workspace.unwrap_or(spec.workspace);
+        if let Some(env) = &self.env {
+            spec.env.retain(|variable| variable.value_from.is_some());
+            spec.env
+                .extend(env.iter().map(|(name, value)| Variable::plain(name, value)));
+        }
+        if let Some(secrets) = &self.secrets {
+            limits::check_count(
+                "secrets",
+                secrets.values().map(String::len).sum(),
+                SECRET_BYTES,
+                "bytes",
+            )?;
+            spec.env.retain(|variable| variable.value_from.is_none());
+            spec.env.extend(
+                secrets
+                    .keys()
+                    .map(|name| Variable::secret(name, secret, name)),
+            );
+        }
+        let code =
+            |spec: &PackageServerSpec| (spec.registry, spec.package.clone(), spec.version.clone());
+        if existing.is_none_or(|server| code(&server.spec) != code(&spec)) {
+            need(screen, Permission::AddServer)?;
+        }
+        spec.validate()
+            .map_err(|invalid| Error::invalid(invalid.to_string()))?;
+        Ok(spec)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{Value, from_value, json};
+
+    fn screen(permissions: &[&str]) -> BotScreen {
+        BotScreen::new(
+            "ada",
+            from_value(json!({"permissions": permissions})).unwrap(),
+        )
+    }
+
+    fn own(mut spec: Value) -> PackageServer {
+        for (field, value) in [
+            ("registry", json!("npm")),
+            ("package", json!("x")),
+            ("screenRef", json!({"name": "ada"})),
+        ] {
+            spec[field] = value;
+        }
+        let mut server = PackageServer::new("ada-x", from_value(spec).unwrap());
+        server.labels_mut().insert(
+            names::REGISTERED_BY_LABEL.into(),
+            names::REGISTERED_BY_BOT.into(),
+        );
+        server
+    }
+
+    fn change(mut fields: Value) -> Change {
+        fields["name"] = "x".into();
+        from_value(fields).unwrap()
+    }
+
+    #[test]
+    fn only_a_change_of_code_needs_add_server() {
+        let (screen, server) = (screen(&["ManageServers"]), own(json!({"version": "1.0.0"})));
+        for fields in [
+            json!({"version": "2"}),
+            json!({"package": "y"}),
+            json!({"package": "x@2"}),
+            json!({"registry": "pypi"}),
+        ] {
+            let error = change(fields)
+                .apply(&screen, Some(&server), "s")
+                .unwrap_err();
+            assert!(error.message.contains("AddServer"), "{error}");
+        }
+        let spec = change(json!({"package": "x", "args": ["-v"]}))
+            .apply(&screen, Some(&server), "s")
+            .unwrap();
+        assert_eq!(
+            (spec.version.as_deref(), spec.args),
+            (Some("1.0.0"), vec!["-v".to_owned()])
+        );
+    }
+
+    #[test]
+    fn secret_values_stay_out_of_the_spec_and_outlast_a_change_of_plain_ones() {
+        let (screen, secret) = (screen(&["AddServer"]), secret_name("ada-x", "1"));
+        let mut server = own(json!({}));
+        server.spec = change(json!({"secrets": {"KEY": "hunter2"}}))
+            .apply(&screen, Some(&server), &secret)
+            .unwrap();
+        let spec = change(json!({"env": {"MODE": "fast"}}))
+            .apply(&screen, Some(&server), "unused")
+            .unwrap();
+        assert_eq!(
+            spec.env,
+            [
+                Variable::secret("KEY", secret, "KEY"),
+                Variable::plain("MODE", "fast")
+            ]
+        );
+    }
+
+    #[test]
+    fn a_server_that_a_person_widened_is_out_of_the_bots_hands() {
+        let reference =
+            json!({"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "theirs", "key": "k"}}});
+        for spec in [
+            json!({"env": [reference]}),
+            json!({"allowInstallScripts": true}),
+            json!({"egress": [{"cidr": "10.0.0.0/8"}]}),
+        ] {
+            let error = change(json!({"args": []}))
+                .apply(&screen(&["AddServer"]), Some(&own(spec)), "s")
+                .unwrap_err();
+            assert!(error.message.contains("only a person"), "{error}");
+        }
+    }
+}
