@@ -71,7 +71,8 @@ test("every image comes with words, and a batch answers in order", async () => {
   );
   assert.match(text, /pointer is at \[100, 50\].*enlarged.*Done: key.*shrunk to 512x384/s);
   assert.deepEqual([images[1].width, images[1].height], [512, 384]);
-  assert.equal((await call("computer", { action: "cursor_position" })).text, "The pointer is at [200, 100].");
+  // A pixel of the shrunken image stands for the middle of the pixels that it covers.
+  assert.equal((await call("computer", { action: "cursor_position" })).text, "The pointer is at [201, 101].");
 });
 
 test("a model can fill a form from read_page alone, in Anthropic's actions or OpenAI's", async () => {
