@@ -103,7 +103,12 @@ export class Cli {
     const running = {
       stdout: "",
       stderr: "",
-      /** @type {(stream: "stdout" | "stderr", pattern: RegExp) => Promise<void>} */
+      /**
+       * Waits for output, and fails if the command ends.
+       * @param {"stdout" | "stderr"} stream
+       * @param {RegExp} pattern
+       * @returns {Promise<void>}
+       */
       prints: async (stream, pattern) => {
         await eventually(
           `${pattern} on ${stream}`,

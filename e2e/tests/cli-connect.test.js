@@ -128,7 +128,7 @@ test("with no address, connect forwards a stable port that outlives the gateway'
 test("a user who may not forward a port is told so", async () => {
   const subject = { kind: "User", name: "looker" };
   await ns.apply(roleBinding("looker-view", "view", subject), roleBinding("looker", "botscreen-console", subject));
-  const message = /on pods\/portforward in namespace .*\n.*botscreen-port-forward/;
+  const message = /cannot \w+ resource "pods\/portforward".*\n.*botscreen-port-forward/;
   await eventually("the roles to apply", () =>
     unpublished.fails(["start", "ada", "--as", "looker"], exit.denied, message),
   );

@@ -166,24 +166,9 @@ impl Target {
             )));
         };
         let (name, doing) = (pod.name_any(), "forward a port to the gateway");
-        let request = async {
-            match pods.portforward(&name, &[POD_PORT]).await {
-                Err(error) if is_forbidden_upgrade(&error) => Ok(None),
-                opened => opened.map(Some),
-            }
-        };
-        cluster.call(doing, request).await?.ok_or_else(|| {
-            Kind::Denied.because(format!(
-                "cannot {doing}: you need `get` and `create` on pods/portforward in namespace {namespace}"
-            ))
-        })
+        let tunnel = pods.portforward(&name, &[POD_PORT]);
+        cluster.call(doing, tunnel).await
     }
-}
-
-/// A refused WebSocket comes back as a bare status code, without the API server's explanation.
-fn is_forbidden_upgrade(error: &kube::Error) -> bool {
-    use kube::client::UpgradeConnectionError::ProtocolSwitch;
-    matches!(error, kube::Error::UpgradeConnection(ProtocolSwitch(status)) if status.as_u16() == 403)
 }
 
 fn is_ready(pod: &Pod) -> bool {

@@ -24,7 +24,7 @@ pub enum Token {
     Given(String),
     /// Made on first use, and again at half its life, so that `logs -f` can run for days.
     Console {
-        cluster: Cluster,
+        cluster: Box<Cluster>,
         lifetime: Duration,
         made: Mutex<Option<(String, Timestamp)>>,
     },
@@ -33,7 +33,7 @@ pub enum Token {
 impl Token {
     pub fn console(cluster: &Cluster, lifetime: Duration) -> Self {
         Self::Console {
-            cluster: cluster.clone(),
+            cluster: Box::new(cluster.clone()),
             lifetime,
             made: Mutex::default(),
         }
