@@ -21,6 +21,11 @@ test("the dock opens a terminal and the files, and windows are listed and focuse
   };
   const terminal = await open(72, "Xfce4-terminal");
   await open(120, "Thunar");
+  const titles = async () => (await bot.get("/windows")).map(({ application }) => application).join();
+  for (const order of ["Xfce4-terminal,Thunar", "Thunar,Xfce4-terminal"]) {
+    await bot.act(key("alt+Tab"));
+    await eventually("Alt+Tab to switch", async () => assert.equal(await titles(), order));
+  }
   assert.equal((await bot.post(`/windows/${terminal.id}/focus`)).focused, true);
   await assert.rejects(bot.post("/windows/7/focus"), { code: "not_found", message: "there is no window 7" });
 

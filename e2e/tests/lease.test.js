@@ -167,7 +167,8 @@ test("a take-over stops the bot's typing before the person's begins", async () =
   const viewer = await watch(ada);
   const typing = Array.from({ length: 20 }, () => ({ action: "type", text: "b".repeat(10_000) }));
   const voided = assert.rejects(bot.act(...typing), fenced);
-  await page.expect(({ text }) => assert.ok(text.length > 0));
+  // The page is too busy to report while the keys pour in.
+  await eventually("the first line", async () => (await ada.screenshot()).find([255, 238, 0], 0).count < 63_000);
   await ada.post("/lease");
   viewer.send(rfb.text("ADA"));
   await voided;

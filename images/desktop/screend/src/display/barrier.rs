@@ -53,6 +53,8 @@ impl Job {
     /// Keys sent meanwhile would reach the window that had the focus before, and a move would take
     /// the waiting clicks along.
     pub(super) fn await_clicks(&self) -> Outcome<()> {
+        // Whoever comes second finds no clicks to wait for, so must wait for the first.
+        let _turn = self.awaiting_clicks.lock().unwrap();
         let clicks = std::mem::take(&mut self.backlog.lock().unwrap().clicks);
         for _ in 0..clicks.min(MOST_CLICKS) {
             let events = self.listen();
@@ -70,22 +72,29 @@ impl Job {
         Ok(())
     }
 
-    /// Waits until the program that has the focus has read all input so far.
+    /// Waits until the program that has the focus has read all input so far, or seems to hang.
     pub(super) fn await_program(&self) -> Outcome<()> {
+        self.program_answers(PATIENCE).map(drop)
+    }
+
+    pub(super) fn program_answers(&self, patience: Duration) -> Outcome<bool> {
         self.await_clicks()?;
         let (protocols, ping) = (self.atoms.WM_PROTOCOLS, self.atoms._NET_WM_PING);
         let active = self.active_window();
         let Some(window) = active.filter(|w| self.numbers(*w, protocols).contains(&ping)) else {
-            return self.pause(GUESS);
+            return self.pause(GUESS).map(|()| true);
         };
         let events = self.listen();
         let question = self.next_question();
         let message =
             ClientMessageEvent::new(32, window, protocols, [ping, question, window, 0, 0]);
         (self.x).send_event(false, window, EventMask::NO_EVENT, message)?;
-        let end = Instant::now() + PATIENCE;
+        let end = Instant::now() + patience;
         // The input may have closed the window, which then never answers.
-        while Instant::now() < end && self.active_window() == Some(window) {
+        while self.active_window() == Some(window) {
+            if Instant::now() > end {
+                return Ok(false);
+            }
             let answer = self.wait_for(&events, GUESS, |event| match event {
                 Event::ClientMessage(m) if m.data.as_data32()[..2] == [ping, question] => Some(()),
                 _ => None,
@@ -94,6 +103,6 @@ impl Job {
                 break;
             }
         }
-        Ok(())
+        Ok(true)
     }
 }

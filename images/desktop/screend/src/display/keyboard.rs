@@ -16,6 +16,10 @@ use xkeysym::Keysym;
 
 /// Typing stays at most this many keys ahead of the program, so that a take-over stops it at once.
 const KEYS_AHEAD: usize = 32;
+/// Typing fails after this long without an answer, because going on could type the wrong text.
+const TYPING_PATIENCE: Duration = Duration::from_secs(30);
+/// A program that hangs must not hold up a take-over.
+const RESET_PATIENCE: Duration = Duration::from_secs(3);
 const CORE_KEYBOARD: u16 = 0x100;
 
 #[derive(Default)]
@@ -53,6 +57,11 @@ impl Layout {
 }
 
 impl Job {
+    /// To be done before anyone types, as a spare key that Xvnc has bound looks like part of the layout.
+    pub fn learn_spare_keys(&self) -> Outcome<()> {
+        self.layout().map(drop)
+    }
+
     /// Reads the layout afresh, as a program may have changed it, and learns which keys are spare.
     fn layout(&self) -> Outcome<Layout> {
         // Key code 8 means "no key" to many programs.
@@ -104,7 +113,7 @@ impl Job {
                 }
                 let code = oldest.code;
                 if oldest.in_flight {
-                    self.await_program()?;
+                    self.await_keys()?;
                     for spare in &mut spares.keys {
                         spare.in_flight = strokes.iter().any(|stroke| stroke.code == spare.code);
                     }
@@ -181,7 +190,7 @@ impl Job {
     pub fn press_chords<'a>(&self, chords: impl Iterator<Item = &'a Vec<Keysym>>) -> Outcome<()> {
         for (index, chord) in chords.enumerate() {
             if index % KEYS_AHEAD == KEYS_AHEAD - 1 {
-                self.await_program()?;
+                self.await_keys()?;
             }
             self.holding(chord, || Ok(()))?;
         }
@@ -206,8 +215,16 @@ impl Job {
         Ok(())
     }
 
+    fn await_keys(&self) -> Outcome<()> {
+        if self.program_answers(TYPING_PATIENCE)? {
+            return Ok(());
+        }
+        let message = "the window that has the focus has stopped reading keys; only some were sent";
+        Err(unavailable(message).into())
+    }
+
     fn catch_up(&self) -> Outcome<()> {
-        self.await_program()?;
+        self.await_keys()?;
         let mut spares = self.spare_keys.lock().unwrap();
         spares
             .keys
@@ -239,9 +256,7 @@ impl Job {
             self.inject(KEY_RELEASE_EVENT, code, (0, 0))?;
         }
         self.unlock()?;
-        if (self.spare_keys.lock().unwrap().keys.iter()).any(|spare| spare.in_flight) {
-            self.catch_up()?;
-        }
+        self.program_answers(RESET_PATIENCE)?;
         self.layout()?;
         for spare in &mut self.spare_keys.lock().unwrap().keys {
             if std::mem::replace(&mut spare.symbol, Keysym::NoSymbol) != Keysym::NoSymbol {

@@ -186,6 +186,7 @@ pub struct Display {
     clipboard: clipboard::Clipboard,
     spare_keys: Mutex<keyboard::SpareKeys>,
     backlog: Mutex<barrier::Backlog>,
+    awaiting_clicks: Mutex<()>,
 }
 
 impl Display {
@@ -227,6 +228,7 @@ impl Display {
             clipboard: clipboard::Clipboard::default(),
             spare_keys: Mutex::default(),
             backlog: Mutex::default(),
+            awaiting_clicks: Mutex::default(),
         });
         let reader = display.clone();
         let thread = std::thread::Builder::new().name("x-events".into());

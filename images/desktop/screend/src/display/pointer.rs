@@ -10,6 +10,7 @@ use x11rb::protocol::xproto::{
 const CLICK_GAP: Duration = Duration::from_millis(10);
 /// About one frame: browsers merge the moves within one.
 const MOVE_GAP: Duration = Duration::from_millis(17);
+const HOVER_GAP: Duration = Duration::from_millis(60);
 /// A drag has this many moves, or one for each of its points if that is more.
 const DRAG_MOVES: usize = 12;
 const LEFT: u8 = 1;
@@ -66,8 +67,14 @@ impl Job {
             }
             from = *to;
         }
-        // A drop target must have accepted the last move before the button goes up.
-        self.pause(MOVE_GAP * 3)
+        // A browser learns that a page accepts the drop only at the move after the page has said so.
+        let beside = (if from.0 > 0 { from.0 - 1 } else { 1 }, from.1);
+        for position in [beside, from, beside, from] {
+            self.pause(HOVER_GAP)?;
+            self.move_to(position)?;
+            self.await_program()?;
+        }
+        self.pause(HOVER_GAP)
     }
 
     pub(super) fn release_buttons(&self) -> Outcome<()> {

@@ -284,8 +284,7 @@ impl Session {
 /// A window is mapped well before it is painted, so a new desktop is also judged by its pixels.
 fn wait_until_drawn(job: &Job, new_display: bool) -> Outcome<()> {
     if new_display {
-        // Learns which keys are spare before a person's typing takes any.
-        job.release_input()?;
+        job.learn_spare_keys()?;
     }
     while !job.has_shell() {
         job.pause(POLL * 2)?;
