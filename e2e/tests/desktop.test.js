@@ -5,7 +5,7 @@ import { Viewer } from "../lib/viewer.js";
 
 const ns = await testNamespace("desktop");
 const desktop = { timeZone: "Asia/Tokyo", locale: "de_DE.UTF-8", keyboardLayout: "de" };
-const screen = await createScreen(ns, "a", { geometry: "800x600", desktop });
+const screen = await createScreen(ns, "a", { geometry: "1024x768", desktop });
 const [bot, ada, bob] = await Promise.all([screen.bot(), screen.person("ada"), screen.person("bob")]);
 const fenced = { status: 423, code: "human_has_control" };
 const [wallpaper, browserIcon] = [
@@ -24,7 +24,7 @@ async function assertDrawn(caller) {
 }
 
 async function openTerminal() {
-  await bot.act({ action: "left_click", coordinate: [72, 576] });
+  await bot.act({ action: "left_click", coordinate: [72, 744] });
   await eventually("a terminal", async () => (await terminals())[0]?.focused ?? false);
 }
 
