@@ -61,7 +61,7 @@ for (const program of ["xfwm4", "xfce4-panel", "dbus-daemon", "Xvnc"]) {
     await waiting;
     await screen.waitFor("Running");
     await eventually("the desktop", () => assertDrawn(bot));
-    const windowsStay = program !== "Xvnc";
+    const windowsStay = program.startsWith("xf");
     assert.equal((await terminals()).length, Number(windowsStay));
     await eventually("no orphan", async () => {
       const others = (await processes()).filter((name) => !(windowsStay && name === "xfce4-terminal"));
