@@ -124,6 +124,8 @@ pub struct Job {
     pub login_args: Option<Vec<String>>,
     /// Whether [`crate::settings::WORKSPACE_DIRECTORY`] is mounted. It is then the working folder.
     pub workspace: bool,
+    /// For serving: the MCP revision that the test found, which saves probing for it.
+    pub mcp_revision: Option<String>,
     pub timeouts: Timeouts,
 }
 
@@ -208,7 +210,7 @@ pub struct Lock {
     pub extras: Vec<String>,
     pub version: String,
     /// npm: the entries of package-lock.json, by path, each with its `integrity`.
-    /// PyPI: `name==version` to `hashes` and an optional `marker`. The runner checks them at each install.
+    /// PyPI: `name==version` to its `hashes`. The runner checks them at each install.
     pub packages: BTreeMap<String, Value>,
 }
 

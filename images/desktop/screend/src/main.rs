@@ -21,7 +21,6 @@ mod handover;
 mod paths;
 mod process;
 mod rfb;
-mod server;
 mod session;
 mod timeline;
 
@@ -32,6 +31,7 @@ use botscreen_protocol::{
     settings::{SETTINGS_VARIABLE, Settings},
     status::{DesktopState, StopReason},
 };
+use botscreen_supervise::server;
 use clap::Parser;
 use paths::Paths;
 use session::{Address, Session};

@@ -55,6 +55,10 @@ impl TlsServer {
         })
     }
 
+    pub fn port(&self) -> io::Result<u16> {
+        Ok(self.listener.local_addr()?.port())
+    }
+
     pub async fn serve(mut self, api: Router) {
         loop {
             let stream = match self.listener.accept().await {
@@ -86,7 +90,7 @@ fn tune(stream: &TcpStream) -> io::Result<()> {
     Ok(sockopt::set_tcp_keepintvl(stream, KEEPALIVE / 3)?)
 }
 
-/// The certificates, which may be replaced while screend runs.
+/// The certificates, which may be replaced while the server runs.
 struct Identity {
     folder: PathBuf,
     files: [Vec<u8>; 3],
