@@ -1,0 +1,136 @@
+//! The routes of [`botscreen_protocol::runner`].
+
+use crate::{
+    mcp::Call,
+    state::{Admission, State},
+};
+use axum::{
+    Json, Router,
+    body::{Body, to_bytes},
+    extract::{self, Query},
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::{get, post, put},
+};
+use botscreen_protocol::{
+    Code, Error,
+    runner::{Idle, MESSAGE_BYTES, Report, Rpc, RpcEvent, RunnerStatus},
+    screend::POLL,
+    status::StopReason,
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use std::{sync::Arc, time::Duration};
+use tokio::time::timeout;
+
+/// These would change the one session that all callers share, or show one caller another's work.
+const SHARED_METHODS: [&str; 4] = [
+    "initialize",
+    "notifications/",
+    "subscriptions/",
+    "tasks/list",
+];
+
+#[derive(Clone)]
+struct Api {
+    state: Arc<State>,
+    call_seconds: u64,
+}
+
+type Shared = extract::State<Api>;
+
+pub fn router(state: Arc<State>, call_seconds: u64) -> Router {
+    let unknown = async || Refusal(Error::new(Code::NotFound, "the runner has no such route"));
+    Router::new()
+        .route("/status", get(status))
+        .route("/report", get(report))
+        .route("/rpc", post(rpc))
+        .route("/idle", put(idle))
+        .route("/stop", post(stop))
+        .fallback(unknown)
+        .with_state(Api {
+            state,
+            call_seconds,
+        })
+}
+
+struct Refusal(Error);
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.0.code.http_status());
+        let status = status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        (status, Json(self.0)).into_response()
+    }
+}
+
+async fn read<T: DeserializeOwned>(body: Body) -> Result<T, Error> {
+    let bytes = to_bytes(body, MESSAGE_BYTES).await.map_err(|_| {
+        let message = format!("a request may have at most {MESSAGE_BYTES} bytes");
+        Error::new(Code::TooLarge, message)
+    })?;
+    serde_json::from_slice(&bytes)
+        .map_err(|e| Error::invalid(format!("the body is not valid: {e}")))
+}
+
+#[derive(Deserialize)]
+struct Since {
+    after: Option<u64>,
+}
+
+async fn status(api: Shared, Query(since): Query<Since>) -> Json<RunnerStatus> {
+    let mut status = api.state.watch();
+    let changed = status.wait_for(|status| Some(status.revision) != since.after);
+    drop(timeout(POLL, changed).await);
+    Json(api.state.status())
+}
+
+async fn report(api: Shared) -> Json<Report> {
+    Json(api.state.report())
+}
+
+async fn idle(api: Shared, body: Body) -> Result<Json<RunnerStatus>, Refusal> {
+    api.state.set_idle(read::<Idle>(body).await?.seconds);
+    Ok(Json(api.state.status()))
+}
+
+async fn stop(api: Shared) -> Json<RunnerStatus> {
+    api.state.stop(StopReason::Requested);
+    Json(api.state.status())
+}
+
+async fn rpc(api: Shared, body: Body) -> Result<Response, Refusal> {
+    let admission = api.state.admit()?;
+    let rpc: Rpc = read(body).await?;
+    if SHARED_METHODS.iter().any(|m| rpc.method.starts_with(m)) {
+        let message = format!("{} is not offered on a shared server", rpc.method);
+        return Err(Error::invalid(message).into());
+    }
+    let call = admission.link().await?.call(rpc)?;
+    let seconds = api.call_seconds;
+    let lines = futures::stream::unfold(Some((call, admission)), move |open| async move {
+        let (mut call, admission): (Call, Admission) = open?;
+        let event = next_event(&mut call, seconds).await;
+        let line = serde_json::to_string(&event).map(|line| line + "\n");
+        let open = matches!(event, RpcEvent::Progress(_)).then_some((call, admission));
+        Some((line, open))
+    });
+    let content_type = [(header::CONTENT_TYPE, "application/x-ndjson")];
+    Ok((content_type, Body::from_stream(lines)).into_response())
+}
+
+async fn next_event(call: &mut Call, seconds: u64) -> RpcEvent {
+    if seconds == 0 {
+        return call.next().await;
+    }
+    let event = timeout(Duration::from_secs(seconds), call.next()).await;
+    event.unwrap_or_else(|_| {
+        let message = format!("the server did not answer within {seconds} s");
+        RpcEvent::Failure(Error::new(Code::Timeout, message))
+    })
+}

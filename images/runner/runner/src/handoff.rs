@@ -1,0 +1,51 @@
+//! The init containers. They never fail the pod: they leave their outcome for the main container.
+
+use crate::{
+    context::{Context, cannot},
+    packages::{self, Install},
+};
+use anyhow::Context as _;
+use botscreen_protocol::runner::{Failure, FailureClass};
+use serde::{Deserialize, Serialize};
+use std::fs;
+use tokio::signal::unix::{SignalKind, signal};
+
+#[derive(Serialize, Deserialize)]
+struct Handoff {
+    outcome: Result<Install, Failure>,
+    log: String,
+}
+
+pub async fn install(context: &Context) -> anyhow::Result<()> {
+    leave(context, packages::install(context)).await
+}
+
+pub async fn run_scripts(context: &Context) -> anyhow::Result<()> {
+    let step = async { packages::run_scripts(context, receive(context)?).await };
+    leave(context, step).await
+}
+
+async fn leave(
+    context: &Context,
+    step: impl Future<Output = Result<Install, Failure>>,
+) -> anyhow::Result<()> {
+    // PID 1 ignores a signal that it has no handler for.
+    let mut terminate = signal(SignalKind::terminate())?;
+    let outcome = tokio::select! {
+        outcome = step => outcome.map_err(|failure| context.log.presentable(failure)),
+        _ = terminate.recv() => anyhow::bail!("the install was told to end"),
+    };
+    let log = context.log.text();
+    let path = &context.paths.handoff;
+    fs::write(path, serde_json::to_vec(&Handoff { outcome, log })?)
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The outcome of the container before this one, whose log becomes the start of this one's.
+pub fn receive(context: &Context) -> Result<Install, Failure> {
+    let unreadable = cannot(FailureClass::RunnerFailed, "read the install's outcome");
+    let text = fs::read(&context.paths.handoff).map_err(&unreadable)?;
+    let handoff: Handoff = serde_json::from_slice(&text).map_err(|e| unreadable(e.into()))?;
+    context.log.inherit(&handoff.log);
+    handoff.outcome
+}

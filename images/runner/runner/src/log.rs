@@ -1,0 +1,246 @@
+//! The run log. All text enters it through the redactor, and goes on to the container's log.
+
+use crate::redact::{Redactor, Stream};
+use botscreen_protocol::runner::{Failure, LOG_BYTES, TAIL_BYTES};
+use std::{
+    collections::VecDeque,
+    io::Write,
+    sync::{Arc, Mutex},
+};
+
+const HEAD_BYTES: usize = LOG_BYTES / 4;
+/// Leaves room for the line that says how much is left out.
+const REST_BYTES: usize = LOG_BYTES - HEAD_BYTES - 100;
+/// A longer line is broken.
+const LINE_BYTES: usize = 16 * 1024;
+const MESSAGE_BYTES: usize = 1024;
+
+#[derive(Clone)]
+pub struct Log {
+    redactor: Redactor,
+    lines: Arc<Mutex<Lines>>,
+}
+
+#[derive(Default)]
+struct Lines {
+    head: String,
+    rest: VecDeque<String>,
+    rest_bytes: usize,
+    left_out: usize,
+}
+
+impl Lines {
+    fn add(&mut self, line: String) {
+        if self.rest.is_empty() && self.head.len() + line.len() <= HEAD_BYTES {
+            return self.head.push_str(&line);
+        }
+        self.rest_bytes += line.len();
+        self.rest.push_back(line);
+        while self.rest_bytes > REST_BYTES {
+            let dropped = self.rest.pop_front().map_or(0, |line| line.len());
+            self.rest_bytes -= dropped;
+            self.left_out += dropped;
+        }
+    }
+}
+
+impl Log {
+    pub fn new(redactor: Redactor) -> Self {
+        let lines = Arc::default();
+        Self { redactor, lines }
+    }
+
+    /// One of the runner's own steps.
+    pub fn say(&self, text: impl AsRef<str>) {
+        self.add("runner", &self.redactor.text(text.as_ref()));
+    }
+
+    fn add(&self, source: &str, clean: &str) {
+        let line = format!("{source}: {clean}\n");
+        let _ = std::io::stderr().write_all(line.as_bytes());
+        self.lines.lock().unwrap().add(line);
+    }
+
+    /// Takes over the log of an init container.
+    pub fn inherit(&self, text: &str) {
+        let clean = self.redactor.text(text);
+        let mut lines = self.lines.lock().unwrap();
+        (clean.split_inclusive('\n')).for_each(|line| lines.add(line.to_owned()));
+    }
+
+    pub fn text(&self) -> String {
+        let lines = self.lines.lock().unwrap();
+        let mut text = lines.head.clone();
+        if lines.left_out > 0 {
+            text += &format!("runner: {} bytes are left out here\n", lines.left_out);
+        }
+        text.extend(lines.rest.iter().map(String::as_str));
+        text
+    }
+
+    /// The failure as it may leave the pod: redacted, then cut to size.
+    pub fn presentable(&self, failure: Failure) -> Failure {
+        let mut message = self.redactor.text(&failure.message);
+        message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
+        let output = self.redactor.text(failure.output.trim());
+        Failure {
+            class: failure.class,
+            message,
+            output: end_of(&output, TAIL_BYTES).to_owned(),
+        }
+    }
+
+    /// For one of a program's output streams.
+    pub fn source(&self, name: &'static str, transcript: Transcript) -> Source {
+        Source {
+            log: self.clone(),
+            name,
+            transcript,
+            escape: Escape::None,
+            stream: self.redactor.stream(),
+            line: Vec::new(),
+        }
+    }
+}
+
+/// The last whole lines that fit, or the end of a longer one.
+fn end_of(text: &str, most: usize) -> &str {
+    if text.len() <= most {
+        return text;
+    }
+    let end = &text[text.ceil_char_boundary(text.len() - most)..];
+    match end.split_once('\n') {
+        Some((cut, whole)) if cut.len() < most / 4 => whole,
+        _ => end,
+    }
+}
+
+/// The end of one program's redacted output.
+#[derive(Clone, Default)]
+pub struct Transcript(Arc<Mutex<String>>);
+
+impl Transcript {
+    const BYTES: usize = 256 * 1024;
+
+    fn add(&self, line: &str) {
+        let mut text = self.0.lock().unwrap();
+        text.extend([line, "\n"]);
+        if text.len() > 2 * Self::BYTES {
+            *text = end_of(&text, Self::BYTES).to_owned();
+        }
+    }
+
+    pub fn text(&self) -> String {
+        self.0.lock().unwrap().clone()
+    }
+}
+
+/// Where a stream is in a terminal's colour or cursor sequence.
+#[derive(Clone, Copy)]
+enum Escape {
+    None,
+    Opened,
+    Parameters,
+}
+
+/// Turns a program's bytes into redacted lines. Dropping it writes what is left.
+pub struct Source {
+    log: Log,
+    name: &'static str,
+    transcript: Transcript,
+    escape: Escape,
+    stream: Stream,
+    line: Vec<u8>,
+}
+
+impl Source {
+    pub fn write(&mut self, chunk: &[u8]) {
+        // Colours go first: they could hide a secret from the redactor, but not from a reader.
+        let mut plain = Vec::with_capacity(chunk.len());
+        for &byte in chunk {
+            self.escape = match (self.escape, byte) {
+                (_, 0x1b) => Escape::Opened,
+                (Escape::Opened, b'[') | (Escape::Parameters, 0x20..=0x3f) => Escape::Parameters,
+                (Escape::Parameters, 0x40..=0x7e) => Escape::None,
+                _ => {
+                    plain.push(byte);
+                    Escape::None
+                }
+            };
+        }
+        let clean = self.stream.push(&plain);
+        self.split(&clean);
+    }
+
+    fn split(&mut self, clean: &[u8]) {
+        for &byte in clean {
+            let starts_character = byte & 0xc0 != 0x80;
+            let full = self.line.len() >= LINE_BYTES + if starts_character { 0 } else { 3 };
+            if byte == b'\n' || full {
+                self.end_line();
+            }
+            if byte != b'\n' {
+                self.line.push(byte);
+            }
+        }
+    }
+
+    fn end_line(&mut self) {
+        let line = String::from_utf8_lossy(&self.line);
+        let line = (line.trim_end()).replace(|c: char| c.is_control() && c != '\t', " ");
+        self.log.add(self.name, &line);
+        self.transcript.add(&line);
+        self.line.clear();
+    }
+}
+
+impl Drop for Source {
+    fn drop(&mut self) {
+        let clean = self.stream.finish();
+        self.split(&clean);
+        if !self.line.is_empty() {
+            self.end_line();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use botscreen_protocol::runner::FailureClass;
+
+    fn log() -> Log {
+        Log::new(Redactor::for_output(&["ZQXJ-KVBW-ZQXJ".into()]))
+    }
+
+    #[test]
+    fn a_long_log_keeps_its_start_and_its_end() {
+        let log = log();
+        let lines = (0..8000).map(|n| format!("line {n} {}\n", "-".repeat(90)));
+        log.inherit(&lines.collect::<String>());
+        let text = log.text();
+        assert!(text.len() <= LOG_BYTES);
+        assert!(text.starts_with("line 0 ") && text.contains("line 7999 "));
+        assert!(text.contains("bytes are left out here"));
+    }
+
+    #[test]
+    fn no_cut_of_the_tail_leaves_part_of_a_secret() {
+        for after in TAIL_BYTES - 16..TAIL_BYTES {
+            let mut failure = Failure::new(FailureClass::ServerExited, "gone");
+            failure.output = format!("key ZQXJ-KVBW-ZQXJ{}", ".".repeat(after));
+            let output = log().presentable(failure).output;
+            assert!(output.len() <= TAIL_BYTES && !output.contains('J'));
+        }
+    }
+
+    #[test]
+    fn colours_do_not_hide_a_secret() {
+        let log = log();
+        let mut source = log.source("server", Transcript::default());
+        source.write(b"key \x1b[31mZQXJ-\x1b[");
+        source.write(b"0mKVBW-ZQXJ!");
+        drop(source);
+        assert_eq!(log.text(), "server: key [redacted]!\n");
+    }
+}

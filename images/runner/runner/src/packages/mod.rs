@@ -1,0 +1,214 @@
+//! Resolves and installs packages, through npm and uv.
+
+mod cache;
+mod diagnosis;
+mod mirrors;
+mod npm;
+mod npm_lock;
+mod pypi;
+mod pypi_lock;
+mod workbench;
+
+pub use mirrors::Mirrors;
+pub use pypi_lock::normalised;
+
+use crate::context::{Context, cannot};
+use botscreen_protocol::runner::{
+    Failure, FailureClass as Class, Job, LOCK_BYTES, Lock, Package, Registry,
+};
+use cache::{Slot, Stage};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, fs, path::PathBuf, time::Instant};
+use workbench::Workbench;
+
+/// A package's own entry points, by name.
+pub type Executables = BTreeMap<String, PathBuf>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Install {
+    pub folder: PathBuf,
+    pub executables: Executables,
+}
+
+pub async fn resolve(context: &Context) -> Result<Lock, Failure> {
+    let Job { package, .. } = &context.job;
+    check_request(package)?;
+    context.log.say(format!("resolving {}", describe(package)));
+    let age = context.job.min_release_age_seconds;
+    let cutoff = (age > 0).then(|| {
+        let age = SignedDuration::from_secs(age.try_into().unwrap_or(i64::MAX));
+        let now = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
+        (now.checked_sub(age).unwrap_or_default()).max(Timestamp::UNIX_EPOCH)
+    });
+    let lock = match (resolve_before(context, cutoff).await, cutoff) {
+        // The tools use the same words for a release that is too new and for one that never was.
+        (Err(failure), Some(cutoff)) if may_be_for_age(failure.class) => {
+            context.log.say("trying again without minReleaseAge");
+            let newest = resolve_before(context, None).await?;
+            let message = format!(
+                "{} {} or something that it needs was released after {cutoff}, \
+                 so minReleaseAge holds it back",
+                newest.package, newest.version
+            );
+            return Err(Failure::new(Class::ReleaseTooNew, message));
+        }
+        (outcome, _) => outcome?,
+    };
+    check_tree(&lock)?;
+    let count = lock.packages.len();
+    if lock.to_text().len() > LOCK_BYTES {
+        let message = format!("the lock of {count} packages is larger than {LOCK_BYTES} bytes");
+        return Err(Failure::new(Class::ResolveFailed, message));
+    }
+    let (version, digest) = (&lock.version, lock.digest());
+    (context.log).say(format!("pinned {version}: {count} packages, {digest}"));
+    Ok(lock)
+}
+
+fn may_be_for_age(class: Class) -> bool {
+    use Class::*;
+    matches!(
+        class,
+        VersionNotFound | ResolveFailed | UnsupportedDependency
+    )
+}
+
+async fn resolve_before(context: &Context, cutoff: Option<Timestamp>) -> Result<Lock, Failure> {
+    let bench = Workbench::new(context, diagnosis::Step::Resolve)?;
+    match context.job.package.registry {
+        Registry::Npm => npm::resolve(&bench, cutoff).await,
+        Registry::Pypi => pypi::resolve(&bench, cutoff).await,
+    }
+}
+
+/// The controller has validated this. It is checked again because npm and uv would take a path or an
+/// address in the same place.
+fn check_request(package: &Package) -> Result<(), Failure> {
+    let version = requested_version(package).unwrap_or("1");
+    let valid = match package.registry {
+        Registry::Npm => npm_lock::is_name(&package.name) && npm_lock::is_range_or_tag(version),
+        Registry::Pypi => {
+            let mut names = package.extras.iter().chain([&package.name]);
+            names.all(|name| pypi_lock::is_name(name)) && pypi_lock::is_specifier(version)
+        }
+    };
+    let message = format!("{} is not a package in a registry", describe(package));
+    (valid.then_some(())).ok_or(Failure::new(Class::ResolveFailed, message))
+}
+
+fn requested_version(package: &Package) -> Option<&str> {
+    let version = package.version.as_deref().map(str::trim);
+    version.filter(|version| !["", "latest"].contains(version))
+}
+
+fn describe(package: &Package) -> String {
+    let version = requested_version(package).unwrap_or("latest");
+    format!("{} ({version})", package.name)
+}
+
+fn check_tree(lock: &Lock) -> Result<(), Failure> {
+    match lock.registry {
+        Registry::Npm => npm_lock::check(lock),
+        Registry::Pypi => pypi_lock::check(lock),
+    }
+}
+
+fn invalid_lock(message: impl Into<String>) -> Failure {
+    Failure::new(Class::LockInvalid, message)
+}
+
+/// A lock may come from git, where anyone may have edited it.
+fn check_lock(lock: &Lock, job: &Job) -> Result<(), Failure> {
+    let package = &job.package;
+    let comparable = |name: &String| match package.registry {
+        Registry::Npm => name.clone(),
+        Registry::Pypi => normalised(name),
+    };
+    if lock.registry != package.registry || comparable(&lock.package) != comparable(&package.name) {
+        return Err(invalid_lock(format!(
+            "the lock is for another package or registry: it pins {}, not {}",
+            lock.package, package.name
+        )));
+    }
+    let locked: Vec<_> = lock.extras.iter().map(comparable).collect();
+    if let Some(extra) = (package.extras.iter()).find(|e| !locked.contains(&comparable(e))) {
+        return Err(invalid_lock(format!("the lock lacks the extra {extra}")));
+    }
+    let other_version = requested_version(package).filter(|wanted| match package.registry {
+        Registry::Npm => npm_lock::is_other_version(wanted, &lock.version),
+        Registry::Pypi => pypi_lock::is_other_version(wanted, &lock.version),
+    });
+    if let Some(wanted) = other_version {
+        let message = format!("the lock pins version {}, not {wanted}", lock.version);
+        return Err(invalid_lock(message));
+    }
+    match &job.lock_digest {
+        Some(pinned) if *pinned != lock.digest() => Err(invalid_lock(format!(
+            "the lock was changed: its digest is no longer {pinned}"
+        ))),
+        _ => check_tree(lock).map_err(|failure| invalid_lock(failure.message)),
+    }
+}
+
+/// Runs no package code, and needs no registry when the cache holds the lock.
+pub async fn install(context: &Context) -> Result<Install, Failure> {
+    let Context { job, log, .. } = context;
+    let text = fs::read_to_string(&context.paths.lock);
+    let text = text.map_err(cannot(Class::LockInvalid, "read the lock"))?;
+    let lock = Lock::parse(&text).map_err(invalid_lock)?;
+    check_lock(&lock, job)?;
+    let scripts = job.allow_install_scripts && lock.registry == Registry::Npm;
+    let slot = Slot::take(context, cache::folder_for(context, &lock, scripts)).await?;
+    let (name, version) = (&lock.package, &lock.version);
+    if slot.stage() == Stage::Complete {
+        log.say(format!("{name} {version} is in the cache"));
+    } else {
+        log.say(format!("installing {name} {version}"));
+        let began = Instant::now();
+        slot.prune_others(&job.keep_digests, &lock.digest());
+        slot.empty()?;
+        let bench = Workbench::new(context, diagnosis::Step::Install)?;
+        match lock.registry {
+            Registry::Npm => npm::install(&bench, &lock, &slot.folder).await?,
+            Registry::Pypi => pypi::install(&bench, &lock, &slot.folder).await?,
+        }
+        drop(bench);
+        slot.reach(match scripts {
+            true => Stage::Unpacked,
+            false => Stage::Complete,
+        })?;
+        log.say(format!("installed in {:.1?}", began.elapsed()));
+    }
+    let executables = match lock.registry {
+        Registry::Npm => npm::executables(&slot.folder, name),
+        Registry::Pypi => pypi::executables(&slot.folder, name),
+    };
+    Ok(Install {
+        folder: slot.folder,
+        executables,
+    })
+}
+
+pub async fn run_scripts(context: &Context, install: Install) -> Result<Install, Failure> {
+    let slot = Slot::take(context, install.folder.clone()).await?;
+    match slot.stage() {
+        Stage::Complete => {}
+        Stage::Unpacked => {
+            context.log.say("running the install scripts");
+            // Scripts that are cut short may have left anything, so the next start begins afresh.
+            slot.reach(Stage::Unusable)?;
+            let bench = Workbench::new(context, diagnosis::Step::Scripts)?;
+            npm::run_scripts(&bench, &slot.folder).await?;
+            slot.reach(Stage::Complete)?;
+        }
+        Stage::Unusable => {
+            let message = "another pod's install of the same lock was cut short";
+            return Err(Failure::new(Class::InstallTimeout, message));
+        }
+    }
+    Ok(install)
+}
+
+#[cfg(test)]
+mod tests;

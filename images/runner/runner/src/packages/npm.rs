@@ -1,0 +1,145 @@
+//! Resolves and installs with npm.
+
+use super::{
+    Executables,
+    cache::unwritable,
+    diagnosis::{Step, WRONG_HASH},
+    npm_lock, requested_version,
+    workbench::Workbench,
+};
+use botscreen_protocol::runner::{Failure, FailureClass, Lock};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use std::{fs, path::Path, process::Command};
+
+const SETTINGS: [(&str, &str); 14] = [
+    ("ignore_scripts", "true"),
+    ("allow_git", "none"),
+    ("allow_remote", "none"),
+    ("allow_file", "none"),
+    ("allow_directory", "none"),
+    ("audit", "false"),
+    ("fund", "false"),
+    ("update_notifier", "false"),
+    ("progress", "false"),
+    ("logs_max", "0"),
+    // The controller tries again, and says meanwhile what is wrong.
+    ("fetch_retries", "2"),
+    ("fetch_retry_mintimeout", "250"),
+    ("fetch_retry_maxtimeout", "2000"),
+    ("omit_lockfile_registry_resolved", "true"),
+];
+
+fn plain_npm(bench: &Workbench) -> Result<Command, Failure> {
+    let mut command = bench.command("npm")?;
+    command.envs(SETTINGS.map(|(name, value)| (format!("npm_config_{name}"), value)));
+    Ok(command)
+}
+
+async fn npm(bench: &Workbench<'_>) -> Result<Command, Failure> {
+    let mirrors = &bench.context.mirrors;
+    let mut registry = mirrors.npm_registry()?;
+    if registry.is_none() && mirrors.has_npm_credentials() {
+        // A credential is bound to an address, and npm knows its own.
+        let mut ask = plain_npm(bench)?;
+        ask.args(["config", "get", "registry", "--loglevel=error"]);
+        registry = bench.run(ask).await?.trim().parse().ok();
+    }
+    let mut command = plain_npm(bench)?;
+    if let Some(registry) = registry {
+        let npmrc = bench.write("npmrc", &mirrors.npmrc(registry, &mut command))?;
+        command.env("npm_config_userconfig", npmrc);
+    }
+    Ok(command)
+}
+
+fn manifest(name: &str, version: &str) -> Value {
+    json!({"name": "botscreen-install", "dependencies": {name: version}})
+}
+
+pub async fn resolve(bench: &Workbench<'_>, cutoff: Option<Timestamp>) -> Result<Lock, Failure> {
+    let package = &bench.context.job.package;
+    let wanted = requested_version(package).unwrap_or("latest");
+    bench.write("package.json", &manifest(&package.name, wanted).to_string())?;
+    let mut command = npm(bench).await?;
+    command.args(["install", "--package-lock-only", "--lockfile-version=3"]);
+    command.args(cutoff.map(|cutoff| format!("--before={cutoff}")));
+    bench.run(command).await?;
+    npm_lock::from_package_lock(&package.name, &bench.read("package-lock.json")?)
+}
+
+pub async fn install(bench: &Workbench<'_>, lock: &Lock, folder: &Path) -> Result<(), Failure> {
+    let manifest = manifest(&lock.package, &lock.version);
+    let mut packages = lock.packages.clone();
+    packages.insert(String::new(), manifest.clone());
+    let package_lock = json!({"lockfileVersion": 3, "requires": true, "packages": packages});
+    fs::write(folder.join("package.json"), manifest.to_string()).map_err(unwritable)?;
+    fs::write(folder.join("package-lock.json"), package_lock.to_string()).map_err(unwritable)?;
+    let mut command = npm(bench).await?;
+    command.args(["ci", "--loglevel=http"]).current_dir(folder);
+    let output = bench.run(command).await?;
+    check_optional(lock, folder, &output)
+}
+
+/// npm passes over an optional package that fails to download, and the cache would keep the gap for good.
+fn check_optional(lock: &Lock, folder: &Path, output: &str) -> Result<(), Failure> {
+    let missing = (lock.packages.iter()).filter(|(path, _)| !folder.join(path).exists());
+    for (path, entry) in missing {
+        let name = entry["name"].as_str().unwrap_or(npm_lock::name_at(path));
+        let mentions = [" {}@", "/{} ", "/{}/-/"].map(|form| form.replace("{}", name));
+        for line in output.lines().map(|line| line.replace("%2f", "/")) {
+            let says = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
+            let (class, message) = match mentions.iter().any(|mention| line.contains(mention)) {
+                true if says(&["seems to be corrupted"]) => {
+                    (FailureClass::HashMismatch, WRONG_HASH)
+                }
+                true if says(&["failed with", "GET 5", "GET 429"]) => (
+                    FailureClass::RegistryUnreachable,
+                    "the registry failed to send a package",
+                ),
+                _ => continue,
+            };
+            return Err(Failure::new(class, format!("{message}: {name}")));
+        }
+    }
+    Ok(())
+}
+
+pub async fn run_scripts(bench: &Workbench<'_>, folder: &Path) -> Result<(), Failure> {
+    debug_assert!(bench.step == Step::Scripts);
+    let mut command = bench.command("npm")?;
+    command.args(["rebuild", "--foreground-scripts", "--ignore-scripts=false"]);
+    command.args(["--no-update-notifier", "--logs-max=0"]);
+    command.current_dir(folder);
+    bench.run(command).await.map(drop)
+}
+
+/// From the package's own manifest: the links in `.bin` may be its dependencies'.
+pub fn executables(folder: &Path, name: &str) -> Executables {
+    let root = folder.join("node_modules").join(name);
+    let manifest = fs::read_to_string(root.join("package.json")).unwrap_or_default();
+    let manifest: Value =
+        serde_json::from_str(manifest.trim_start_matches('\u{feff}')).unwrap_or_default();
+    let declared: Vec<(String, String)> = match &manifest["bin"] {
+        Value::String(path) => vec![(name.to_owned(), path.clone())],
+        Value::Object(bins) => (bins.iter())
+            .filter_map(|(name, path)| Some((name.clone(), path.as_str()?.to_owned())))
+            .collect(),
+        _ => {
+            let bins = manifest["directories"]["bin"].as_str();
+            let listed = bins.and_then(|bins| Some((bins, fs::read_dir(root.join(bins)).ok()?)));
+            let files = listed.into_iter().flat_map(|(bins, entries)| {
+                let names = entries.flatten().map(|entry| entry.file_name());
+                names.map(move |n| (n.display().to_string(), format!("{bins}/{}", n.display())))
+            });
+            files.collect()
+        }
+    };
+    let inside = declared.into_iter().filter_map(|(name, path)| {
+        let parts = path.split(['/', '\\']);
+        let parts = parts.filter(|part| !["", ".", ".."].contains(part));
+        let path = parts.fold(root.clone(), |path, part| path.join(part));
+        Some((name.rsplit('/').next()?.to_owned(), path))
+    });
+    inside.collect()
+}

@@ -1,0 +1,79 @@
+//! Resolves and installs with uv, from wheels alone: building a package would run its code.
+
+use super::{
+    Executables, cache,
+    pypi_lock::{self, normalised},
+    requested_version,
+    workbench::Workbench,
+};
+use botscreen_protocol::runner::{Failure, FailureClass, Lock};
+use jiff::Timestamp;
+use std::{fs, path::Path, process::Command};
+
+fn uv(bench: &Workbench) -> Result<Command, Failure> {
+    let mut command = bench.command("uv")?;
+    command.args(["--no-config", "--no-progress", "--no-python-downloads"]);
+    command.env("UV_NO_WRAP", "1");
+    command.env("UV_HTTP_RETRIES", "2");
+    if let Some(index) = bench.context.mirrors.pypi_index()? {
+        command.env("UV_DEFAULT_INDEX", index.as_str());
+    }
+    Ok(command)
+}
+
+pub async fn resolve(bench: &Workbench<'_>, cutoff: Option<Timestamp>) -> Result<Lock, Failure> {
+    let package = &bench.context.job.package;
+    let specifier = match requested_version(package) {
+        Some(exact) if exact.starts_with(char::is_alphanumeric) => format!("=={exact}"),
+        other => other.unwrap_or_default().to_owned(),
+    };
+    let requirement = format!("{}[{}]{specifier}", package.name, package.extras.join(","));
+    let mut command = uv(bench)?;
+    command.args(["pip", "compile", "--no-build", "--generate-hashes"]);
+    command.args(["--no-header", "--no-annotate", "--output-file=locked.txt"]);
+    command.arg("--python").arg(cache::python());
+    command.args(cutoff.map(|cutoff| format!("--exclude-newer={cutoff}")));
+    command.arg(bench.write("wanted.in", &requirement)?);
+    let output = bench.run(command).await?;
+    // uv only warns of this.
+    let own = format!("`{}==", normalised(&package.name));
+    let mut lines = output.lines();
+    if let Some(line) = lines.find(|l| l.contains("does not have an extra") && l.contains(&own)) {
+        let message = line.trim_start_matches("warning: ");
+        return Err(Failure::new(FailureClass::ResolveFailed, message));
+    }
+    pypi_lock::from_requirements(package, &bench.read("locked.txt")?)
+}
+
+pub async fn install(bench: &Workbench<'_>, lock: &Lock, folder: &Path) -> Result<(), Failure> {
+    let mut command = uv(bench)?;
+    command.args(["venv", "--no-project", "--python"]);
+    command.arg(cache::python()).arg(folder);
+    bench.run(command).await?;
+    let mut command = uv(bench)?;
+    command.args(["pip", "install", "--no-build", "--require-hashes"]);
+    // The cache is read-only when the server runs, so Python could never keep its bytecode.
+    command.args(["--compile-bytecode", "--link-mode=copy", "--python"]);
+    command.arg(folder).arg("--requirements");
+    command.arg(bench.write("locked.txt", &pypi_lock::to_requirements(lock))?);
+    bench.run(command).await.map(drop)
+}
+
+/// What the package's own record lists in `bin`: its scripts and any programs that it ships.
+pub fn executables(folder: &Path, name: &str) -> Executables {
+    let list = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    let installed = list(&folder.join("lib")).flat_map(|l| list(&l.path().join("site-packages")));
+    let mut own = installed.filter(|entry| {
+        let entry = entry.file_name().display().to_string();
+        let release = entry.strip_suffix(".dist-info");
+        let release = release.and_then(|release| release.rsplit_once('-'));
+        release.is_some_and(|(package, _)| normalised(package) == normalised(name))
+    });
+    let record = own.find_map(|entry| fs::read_to_string(entry.path().join("RECORD")).ok());
+    let record = record.unwrap_or_default();
+    let names = record.lines().filter_map(|line| {
+        let name = line.strip_prefix("../../../bin/")?.split(',').next()?;
+        (!name.contains('/')).then(|| (name.to_owned(), folder.join("bin").join(name)))
+    });
+    names.collect()
+}

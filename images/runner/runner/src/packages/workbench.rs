@@ -1,0 +1,81 @@
+//! One step's runs of npm or uv: a scratch folder that goes with it, and one time-out for them all.
+
+use super::diagnosis::{self, Step};
+use crate::{
+    context::{Context, cannot},
+    process::{self, Process},
+};
+use botscreen_protocol::runner::{Failure, FailureClass, Registry};
+use botscreen_supervise::reaper::Exit;
+use std::{
+    fs,
+    path::PathBuf,
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+use tempfile::TempDir;
+
+pub struct Workbench<'a> {
+    pub context: &'a Context,
+    pub step: Step,
+    scratch: TempDir,
+    began: Instant,
+}
+
+impl<'a> Workbench<'a> {
+    pub fn new(context: &'a Context, step: Step) -> Result<Self, Failure> {
+        let scratch = TempDir::new_in(&context.paths.temporary);
+        Ok(Self {
+            context,
+            step,
+            scratch: scratch.map_err(cannot(step.class(), "make a scratch folder"))?,
+            began: Instant::now(),
+        })
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> Result<PathBuf, Failure> {
+        let unwritable = cannot(self.step.class(), "write a scratch file");
+        fs::write(self.path(name), text).map_err(unwritable)?;
+        Ok(self.path(name))
+    }
+
+    pub fn read(&self, name: &str) -> Result<String, Failure> {
+        fs::read_to_string(self.path(name)).map_err(cannot(self.step.class(), "read the result"))
+    }
+
+    pub fn command(&self, program: &str) -> Result<Command, Failure> {
+        let scratch = self.scratch.path();
+        let mut command = process::clean_command(program);
+        command.current_dir(scratch).stdin(Stdio::null());
+        command.env("HOME", scratch).env("TMPDIR", scratch);
+        (self.context.mirrors.connect(&mut command, scratch))
+            .map_err(cannot(self.step.class(), "write the CA bundle"))?;
+        Ok(command)
+    }
+
+    /// Gives the redacted output of a run that succeeded.
+    pub async fn run(&self, command: Command) -> Result<String, Failure> {
+        let job = &self.context.job;
+        let name = match job.package.registry {
+            Registry::Npm => "npm",
+            Registry::Pypi => "uv",
+        };
+        let (mut process, output) = Process::start(self.context, name, command)
+            .map_err(cannot(FailureClass::RunnerFailed, &format!("run {name}")))?;
+        let source = self.context.log.source(name, process.transcript.clone());
+        process.read_with(process::copy(output, source));
+        let seconds = job.timeouts.install_seconds;
+        let left = Duration::from_secs(seconds).saturating_sub(self.began.elapsed());
+        let exit = process.exit_within(left).await;
+        let output = process.finish().await;
+        match exit {
+            Some(Exit::Code(0)) => Ok(output),
+            Some(exit) => Err(diagnosis::of(self.step, &job.package, exit, &output)),
+            None => Err(self.step.timed_out(seconds)),
+        }
+    }
+}

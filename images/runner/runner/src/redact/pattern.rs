@@ -1,0 +1,158 @@
+//! Finds one secret, however each of its characters is escaped.
+//!
+//! Encoders disagree on which characters to escape, so no list of whole encodings would do.
+
+use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
+
+/// Base64 may be wrapped. Waiting for a break any earlier would hold back ordinary lines.
+const WRAP_AFTER: usize = 4;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Found {
+    /// The length of the longest match.
+    pub length: Option<usize>,
+    /// Whether more text could make a match, or a longer one.
+    pub undecided: bool,
+}
+
+pub struct Pattern {
+    characters: Vec<char>,
+    base64: bool,
+}
+
+impl Pattern {
+    pub fn literal(secret: &str) -> Self {
+        Self {
+            characters: secret.chars().collect(),
+            base64: false,
+        }
+    }
+
+    /// The digits that depend on the secret alone, at each of its three places in a group.
+    pub fn in_base64(secret: &str) -> Vec<Self> {
+        let mut patterns = Vec::new();
+        for offset in 0..3 {
+            let bytes = [&[0; 2][..offset], secret.as_bytes()].concat();
+            let digits = STANDARD_NO_PAD.encode(&bytes);
+            let own = &digits[(offset * 8).div_ceil(6)..bytes.len() * 8 / 6];
+            // The second is for a break among the first digits.
+            let rest = own.get(WRAP_AFTER - 1..).filter(|rest| rest.len() >= 8);
+            patterns.extend([Some(own), rest].into_iter().flatten().map(|digits| Self {
+                characters: digits.chars().collect(),
+                base64: true,
+            }));
+        }
+        patterns
+    }
+
+    pub fn may_start_with(&self, byte: u8) -> bool {
+        let first = self.characters[0];
+        let spellings = [first, self.twin(first), '%', '\\'];
+        (spellings.iter()).any(|c| c.encode_utf8(&mut [0; 4]).as_bytes()[0] == byte)
+    }
+
+    /// The other character that stands for this one: in URL-safe base64, or in a form's encoding.
+    fn twin(&self, character: char) -> char {
+        match (self.base64, character) {
+            (true, '+') => '-',
+            (true, '/') => '_',
+            (false, ' ') => '+',
+            _ => character,
+        }
+    }
+
+    pub fn at_start_of(&self, text: &[u8]) -> Found {
+        let mut reader = Reader {
+            text,
+            ran_out: false,
+        };
+        // `%` and `\` may stand for themselves or open an escape, so several readings are followed.
+        let mut places = vec![0];
+        for (index, &character) in self.characters.iter().enumerate() {
+            let mut next = Vec::new();
+            for mut place in places {
+                if self.base64 && index >= WRAP_AFTER {
+                    place = reader.exact(place, b"\r").unwrap_or(place);
+                    place = reader.exact(place, b"\n").unwrap_or(place);
+                }
+                reader.spellings(place, character, &mut next);
+                if self.twin(character) != character {
+                    next.extend(reader.exact(place, &[self.twin(character) as u8]));
+                }
+            }
+            next.sort_unstable();
+            next.dedup();
+            places = next;
+            if places.is_empty() {
+                break;
+            }
+        }
+        Found {
+            length: places.last().copied(),
+            undecided: reader.ran_out,
+        }
+    }
+}
+
+struct Reader<'a> {
+    text: &'a [u8],
+    ran_out: bool,
+}
+
+impl Reader<'_> {
+    /// Adds the end of each spelling of `character` that starts at `place`.
+    fn spellings(&mut self, place: usize, character: char, ends: &mut Vec<usize>) {
+        let mut utf8 = [0; 4];
+        let utf8 = character.encode_utf8(&mut utf8).as_bytes();
+        ends.extend(self.exact(place, utf8));
+        match self.text.get(place) {
+            Some(b'%') => {
+                // The second is an address inside an address.
+                for lead in ["%", "%25"] {
+                    let escaped: String = utf8.iter().map(|b| format!("{lead}{b:02x}")).collect();
+                    ends.extend(self.any_case(place, escaped.as_bytes()));
+                }
+            }
+            Some(b'\\') => {
+                let short = match character {
+                    '\n' => 'n',
+                    '\r' => 'r',
+                    '\t' => 't',
+                    '\u{8}' => 'b',
+                    '\u{c}' => 'f',
+                    other => other,
+                };
+                let mut units = [0; 2];
+                let units = character.encode_utf16(&mut units);
+                // JSON inside JSON has more backslashes.
+                for lead in ["\\", "\\\\", "\\\\\\"] {
+                    let long: String = units.iter().map(|u| format!("{lead}u{u:04x}")).collect();
+                    ends.extend(self.any_case(place, long.as_bytes()));
+                    ends.extend(self.exact(place, format!("{lead}{short}").as_bytes()));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn exact(&mut self, place: usize, wanted: &[u8]) -> Option<usize> {
+        self.compare(place, wanted, |a, b| a == b)
+    }
+
+    fn any_case(&mut self, place: usize, wanted: &[u8]) -> Option<usize> {
+        self.compare(place, wanted, <[u8]>::eq_ignore_ascii_case)
+    }
+
+    fn compare(
+        &mut self,
+        place: usize,
+        wanted: &[u8],
+        same: fn(&[u8], &[u8]) -> bool,
+    ) -> Option<usize> {
+        let there = &self.text[place..self.text.len().min(place + wanted.len())];
+        let agrees = same(there, &wanted[..there.len()]);
+        let whole = there.len() == wanted.len();
+        self.ran_out |= agrees && !whole;
+        (agrees && whole).then_some(place + wanted.len())
+    }
+}

@@ -1,0 +1,202 @@
+//! What the runner knows of itself: the status, the report, and the idle clock.
+//!
+//! One lock decides between a call and a stop, so a call that was admitted is never cut short by idleness.
+
+use crate::{log::Log, mcp::Link};
+use botscreen_protocol::{
+    Code, Error, VERSION,
+    runner::{CALLS_IN_FLIGHT, Catalogue, Failure, Report, RunnerState, RunnerStatus},
+    status::StopReason,
+};
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+use tokio::sync::watch;
+
+pub struct State {
+    inner: Mutex<Inner>,
+    published: watch::Sender<RunnerStatus>,
+    log: Log,
+}
+
+struct Inner {
+    status: RunnerStatus,
+    report: Report,
+    link: Option<Link>,
+    calls: usize,
+    last_used: Instant,
+}
+
+impl State {
+    pub fn new(log: Log, idle_seconds: u64) -> Arc<Self> {
+        let status = RunnerStatus {
+            protocol: VERSION,
+            // From the clock, so that a runner which was started again does not repeat one.
+            revision: jiff::Timestamp::now().as_millisecond().unsigned_abs(),
+            state: RunnerState::Starting,
+            failure: None,
+            stop_reason: None,
+            mcp_revision: None,
+            tools_digest: None,
+            idle_seconds,
+        };
+        Arc::new(Self {
+            published: watch::Sender::new(status.clone()),
+            inner: Mutex::new(Inner {
+                status,
+                report: Report::default(),
+                link: None,
+                calls: 0,
+                last_used: Instant::now(),
+            }),
+            log,
+        })
+    }
+
+    /// Nothing changes once it is stopping.
+    fn change(&self, edit: impl FnOnce(&mut Inner)) {
+        let mut inner = self.inner.lock().unwrap();
+        let before = inner.status.clone();
+        if before.state == RunnerState::Stopping {
+            return;
+        }
+        edit(&mut inner);
+        if before.state == RunnerState::Starting {
+            inner.last_used = Instant::now();
+        }
+        if inner.status != before {
+            inner.status.revision += 1;
+            self.published.send_replace(inner.status.clone());
+        }
+    }
+
+    pub fn watch(&self) -> watch::Receiver<RunnerStatus> {
+        self.published.subscribe()
+    }
+
+    pub fn status(&self) -> RunnerStatus {
+        self.published.borrow().clone()
+    }
+
+    pub fn report(&self) -> Report {
+        let inner = self.inner.lock().unwrap();
+        Report {
+            failure: inner.status.failure.clone(),
+            log: self.log.text(),
+            ..inner.report.clone()
+        }
+    }
+
+    pub fn record(&self, edit: impl FnOnce(&mut Report)) {
+        self.change(|inner| edit(&mut inner.report));
+    }
+
+    pub fn record_catalogue(&self, catalogue: &Catalogue) {
+        let digest = catalogue.tools_digest();
+        self.change(|inner| {
+            inner.status.mcp_revision = Some(catalogue.mcp_revision.clone());
+            inner.status.tools_digest = Some(digest);
+            inner.report.catalogue = Some(catalogue.clone());
+        });
+    }
+
+    pub fn enter(&self, state: RunnerState, link: Option<Link>) {
+        self.change(|inner| {
+            (inner.status.state, inner.status.failure) = (state, None);
+            inner.link = link;
+        });
+    }
+
+    pub fn fail(&self, state: RunnerState, failure: Failure) {
+        let failure = self.log.presentable(failure);
+        (self.log).say(format!("{}: {}", failure.class, failure.message));
+        self.change(|inner| {
+            (inner.status.state, inner.status.failure) = (state, Some(failure));
+            inner.link = None;
+        });
+    }
+
+    pub fn set_idle(&self, seconds: u64) {
+        self.change(|inner| inner.status.idle_seconds = seconds);
+    }
+
+    pub fn stop(&self, reason: StopReason) {
+        self.change(|inner| inner.stop(reason));
+    }
+
+    pub async fn stopping(&self) {
+        let mut status = self.watch();
+        let _ = status.wait_for(|s| s.state == RunnerState::Stopping).await;
+    }
+
+    pub async fn stop_when_idle(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            self.change(|inner| {
+                let limit = inner.status.idle_seconds;
+                let idle = inner.calls == 0 && inner.status.state != RunnerState::Starting;
+                if idle && limit > 0 && inner.last_used.elapsed().as_secs() >= limit {
+                    inner.stop(StopReason::Idle);
+                }
+            });
+        }
+    }
+
+    pub fn admit(self: &Arc<Self>) -> Result<Admission, Error> {
+        let mut inner = self.inner.lock().unwrap();
+        if inner.calls >= CALLS_IN_FLIGHT {
+            let message = format!("the server already has {CALLS_IN_FLIGHT} calls in flight");
+            return Err(Error::new(Code::TooMany, message));
+        }
+        inner.calls += 1;
+        Ok(Admission(self.clone()))
+    }
+}
+
+impl Inner {
+    fn stop(&mut self, reason: StopReason) {
+        self.status.state = RunnerState::Stopping;
+        self.status.stop_reason = Some(reason);
+        self.link = None;
+    }
+
+    /// Nothing while it is worth waiting.
+    fn link(&self) -> Option<Result<Link, Error>> {
+        let refusal = |code, message: String| Some(Err(Error::new(code, message)));
+        match (self.status.state, &self.link, &self.status.failure) {
+            (RunnerState::Starting | RunnerState::Restarting, ..) => None,
+            // A closed link means that the server has just died, and the state is about to say so.
+            (RunnerState::Running, Some(link), _) => link.is_open().then(|| Ok(link.clone())),
+            (RunnerState::Stopping, ..) => refusal(Code::Stopping, "the server is stopping".into()),
+            (_, _, Some(failure)) => {
+                refusal(Code::Blocked, format!("{}: {failure}", failure.class))
+            }
+            _ => refusal(Code::NotRunning, "this pod does not serve".into()),
+        }
+    }
+}
+
+/// One caller's place. The server is in use for as long as this is held.
+pub struct Admission(Arc<State>);
+
+impl Admission {
+    /// Waits while the server starts.
+    pub async fn link(&self) -> Result<Link, Error> {
+        let mut changes = self.0.watch();
+        loop {
+            if let Some(outcome) = self.0.inner.lock().unwrap().link() {
+                return outcome;
+            }
+            changes.changed().await.map_err(Error::internal)?;
+        }
+    }
+}
+
+impl Drop for Admission {
+    fn drop(&mut self) {
+        let mut inner = self.0.inner.lock().unwrap();
+        inner.calls -= 1;
+        inner.last_used = Instant::now();
+    }
+}
