@@ -1,7 +1,7 @@
 //! Kubernetes Events. kube's recorder is not used: it folds Events whose texts differ into one, and
 //! cannot name the Event of a resource with a long name.
 
-use super::MANAGER;
+use super::{MANAGER, outcome::namespace_is_ending};
 use botscreen_crds::names;
 use jiff::Timestamp;
 use k8s_openapi::{
@@ -69,7 +69,9 @@ pub fn publish(client: &kube::Client, regarding: &ObjectReference, notice: Notic
     };
     let events = Api::<Event>::namespaced(client.clone(), namespace);
     tokio::spawn(async move {
-        if let Err(error) = events.create(&Default::default(), &event).await {
+        if let Err(error) = events.create(&Default::default(), &event).await
+            && !namespace_is_ending(&error)
+        {
             tracing::warn!(%error, reason, "cannot record an Event");
         }
     });

@@ -69,6 +69,11 @@ impl Outcome {
         let settling = says("error looking up service account") || says("status unknown for quota");
         Ok(if settling {
             Self::Waiting(cause("NamespaceNotReady").recheck(Duration::from_secs(1)))
+        } else if namespace_is_ending(&error) {
+            Self::Waiting(Cause::new(
+                "AwaitingDeletion",
+                "the namespace is being deleted",
+            ))
         } else if status.code == 500 {
             Self::Waiting(cause("ApiError").recheck(UNWATCHED))
         } else if says("exceeded quota") || says("failed quota") {
@@ -77,6 +82,15 @@ impl Outcome {
             Self::Stalled(cause("Rejected").recheck(3 * UNWATCHED))
         })
     }
+}
+
+/// Nothing can be made there any more, and nothing needs to be.
+pub fn namespace_is_ending(error: &kube::Error) -> bool {
+    let kube::Error::Api(status) = error else {
+        return false;
+    };
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    causes.any(|cause| cause.reason == "NamespaceTerminating")
 }
 
 /// At most `most` characters of the text, on one line.

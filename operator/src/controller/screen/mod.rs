@@ -120,6 +120,8 @@ pub async fn run(client: Client, args: Args, authority: Arc<Authority>, screend:
         screen.map(|screen| ObjectRef::from_obj(&*screen))
     };
 
+    let filled = caches_filled(context.clone()).boxed().shared();
+
     Controller::for_stream(screen_changes, screens)
         .with_config(controller::Config::default().concurrency(CONCURRENCY))
         .watches_stream(pod_changes, screen_of)
@@ -130,13 +132,34 @@ pub async fn run(client: Client, args: Args, authority: Arc<Authority>, screend:
         .watches_stream(account_changes, any_neighbour)
         .reconcile_on(desktop_changes)
         .graceful_shutdown_on(telemetry::shutdown_signal().boxed().shared())
-        .run(measured_reconcile, on_error, context)
+        .run(
+            move |screen, context| {
+                filled
+                    .clone()
+                    .then(|()| measured_reconcile(screen, context))
+            },
+            on_error,
+            context,
+        )
         .for_each(async |result| {
             if let Err(controller::Error::QueueError(error)) = result {
                 tracing::warn!(%error, "a watch failed");
             }
         })
         .await;
+}
+
+/// Before that, each child of each screen would be looked up in the API server.
+async fn caches_filled(context: Arc<Context>) {
+    // They fail only when the watches have ended, and the controller with them.
+    let _ = tokio::try_join!(
+        context.pods.cache.wait_until_ready(),
+        context.secrets.cache.wait_until_ready(),
+        context.claims.cache.wait_until_ready(),
+        context.policies.cache.wait_until_ready(),
+        context.budgets.cache.wait_until_ready(),
+        context.accounts.cache.wait_until_ready(),
+    );
 }
 
 fn screen_of(child: impl Child) -> Option<ObjectRef<Watched>> {

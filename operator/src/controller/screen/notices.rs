@@ -1,13 +1,22 @@
 //! The Events that a change of status amounts to. Being derived from it, each is told once.
 
-use super::fate::{Ending, Fate};
+use super::{
+    fate::{Ending, Fate, UNREACHABLE},
+    standing::{NODE_LOST, RECOVERING},
+};
 use crate::controller::events::Notice;
 use botscreen_crds::{BotScreenStatus, Phase, RunOutcome, condition};
 
 pub fn between(before: &BotScreenStatus, after: &BotScreenStatus, fate: &Fate) -> Vec<Notice> {
     let mut notices = Vec::new();
     if after.phase == Some(Phase::Running) && before.phase != after.phase {
-        notices.push(Notice::normal("Started", "The desktop answers"));
+        let ran = before.ready().is_some_and(|ready| {
+            [RECOVERING, UNREACHABLE, NODE_LOST].contains(&ready.reason.as_str())
+        });
+        notices.push(match ran {
+            true => Notice::normal("Recovered", "The desktop answers again"),
+            false => Notice::normal("Started", "The desktop answers"),
+        });
     }
     match fate {
         Fate::Retires(Ending::Ended(why)) => notices.push(stopped(why)),

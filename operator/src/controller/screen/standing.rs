@@ -22,6 +22,9 @@ const ALWAYS_RETRIES_AFTER: SignedDuration = SignedDuration::from_mins(5);
 /// How long past its deadline a deleted pod may linger.
 const DELETION_SLACK: SignedDuration = SignedDuration::from_secs(60);
 
+pub const RECOVERING: &str = "Recovering";
+pub const NODE_LOST: &str = "NodeLost";
+
 pub type Standing = (Phase, Outcome);
 
 fn starting(cause: Cause) -> Standing {
@@ -195,7 +198,7 @@ fn of_live_pod(situation: &Situation, decision: &Decision, pod: &PodView) -> Sta
                         .map_or("a part of the desktop is being started again", |p| {
                             &p.message
                         });
-                    starting(Cause::new("Recovering", message))
+                    starting(Cause::new(RECOVERING, message))
                 }
                 _ => starting(drawing()),
             };
@@ -214,7 +217,7 @@ fn of_live_pod(situation: &Situation, decision: &Decision, pod: &PodView) -> Sta
         PodState::Started {
             node_ready: false, ..
         } => starting(Cause::new(
-            "NodeLost",
+            NODE_LOST,
             format!(
                 "node {} is not ready, and the desktop does not answer",
                 pod.node

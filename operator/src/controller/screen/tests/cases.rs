@@ -167,6 +167,8 @@ fn a_life_is_told_in_events_once_and_its_timeline_kept_while_stopped() {
     world
         .on_desktop(|desktop| desktop.help = Some(help))
         .settle();
+    world.fall_silent().settle().hearsay = None;
+    world.settle();
     assert!(world.take_over().settle().budget);
     assert!(!world.hand_back().settle().budget);
     world.stop(false).settle().reap().settle();
@@ -175,6 +177,7 @@ fn a_life_is_told_in_events_once_and_its_timeline_kept_while_stopped() {
         [
             "Started",
             "HelpRequested",
+            "Recovered",
             "TakenOver",
             "HandedBack",
             "Stopped"
