@@ -17,7 +17,8 @@ async function apply(name, spec) {
 test("a screen with the longest name runs, and a new one of that name adopts its volumes", async () => {
   const name = `1.${"long-name.".repeat(25)}x`;
   const first = await createScreen(ns, name, small);
-  await (await first.bot()).put("/files/note.txt", "kept");
+  await (await first.person()).post("/start");
+  await first.sh("echo kept > /workspace/note.txt");
   await recorded(first, "Started", /answers/);
   await remove(first);
 
@@ -93,6 +94,17 @@ test("status names why a pod does not start", async () => {
     const screen = await apply(reason.toLowerCase(), { ...small, runPolicy: "Always", ...spec });
     await eventually(`${message}`, async () => assert.match(await reported(screen, phase, reason), message));
   }
+});
+
+test("a full quota is named to the waiting caller, and the start goes on once there is room", async () => {
+  const full = await testNamespace("quota");
+  await full.kubectl(["create", "quota", "none", "--hard=pods=0"]);
+  const screen = await createScreen(full, "a", small);
+  const bot = await screen.bot();
+  await assert.rejects(bot.screenshot(), { code: "blocked", message: /QuotaExceeded.*exceeded quota: none/ });
+  await full.kubectl(["delete", "quota", "none"]);
+  await bot.screenshot();
+  await full.kubectl(["delete", "botscreen", "a"]);
 });
 
 test("a claim that never bound is made again when its class is corrected", async () => {

@@ -6,8 +6,14 @@ use super::{
 };
 use crate::controller::events::Notice;
 use botscreen_crds::{BotScreenStatus, Phase, RunOutcome, condition};
+use botscreen_protocol::status::{DesktopStatus, StopReason};
 
-pub fn between(before: &BotScreenStatus, after: &BotScreenStatus, fate: &Fate) -> Vec<Notice> {
+pub fn between(
+    before: &BotScreenStatus,
+    after: &BotScreenStatus,
+    fate: &Fate,
+    desktop: Option<&DesktopStatus>,
+) -> Vec<Notice> {
     let mut notices = Vec::new();
     if after.phase == Some(Phase::Running) && before.phase != after.phase {
         let ran = before.ready().is_some_and(|ready| {
@@ -18,11 +24,6 @@ pub fn between(before: &BotScreenStatus, after: &BotScreenStatus, fate: &Fate) -
             false => Notice::normal("Started", "The desktop answers"),
         });
     }
-    match fate {
-        Fate::Retires(Ending::Ended(why)) => notices.push(stopped(why)),
-        Fate::Retires(Ending::Unused(why)) => notices.push(stopped(why)),
-        _ => {}
-    }
 
     if let Some(help) = after.help.as_ref().filter(|_| after.help != before.help) {
         notices.push(Notice::normal(
@@ -31,17 +32,30 @@ pub fn between(before: &BotScreenStatus, after: &BotScreenStatus, fate: &Fate) -
         ));
     }
     let person = |status: &BotScreenStatus| status.lease.clone()?.person;
+    // The other ways to stop cut the lease off, and the stop's Event says so.
+    let released = desktop.is_some_and(|desktop| {
+        desktop.holder.is_none()
+            && matches!(
+                desktop.stop_reason,
+                None | Some(StopReason::Requested | StopReason::Idle)
+            )
+    });
     match (person(before), person(after)) {
         (was, Some(is)) if was.as_ref() != Some(&is) => {
             notices.push(Notice::normal("TakenOver", format!("{is} took over")));
         }
-        // When the desktop ends instead, its Event says why.
-        (Some(was), None) if after.pod_uid.is_some() => {
+        (Some(was), None) if released => {
             notices.push(Notice::normal(
                 "HandedBack",
                 format!("The screen went back from {was} to the bot"),
             ));
         }
+        _ => {}
+    }
+
+    match fate {
+        Fate::Retires(Ending::Ended(why)) => notices.push(stopped(why)),
+        Fate::Retires(Ending::Unused(why)) => notices.push(stopped(why)),
         _ => {}
     }
 

@@ -81,7 +81,12 @@ pub fn plan(screen: &BotScreen, observed: &Observed, now: Timestamp) -> ControlF
     };
     let recheck = outcome.cause().recheck;
     let status = status(&situation, &decision, lease, (phase, outcome));
-    let notices = notices::between(situation.before, &status, &decision.fate);
+    let notices = notices::between(
+        situation.before,
+        &status,
+        &decision.fate,
+        observed.contact.answer(),
+    );
     Continue(Report {
         status,
         notices,
@@ -230,7 +235,7 @@ pub fn undecodable(screen: &BotScreen, cause: Cause, now: Timestamp) -> Report {
         conditions: writer.of(&Outcome::Stalled(cause)),
         ..before.clone()
     };
-    let notices = notices::between(&before, &status, &Fate::Stays);
+    let notices = notices::between(&before, &status, &Fate::Stays, None);
     Report {
         status,
         notices,

@@ -191,6 +191,14 @@ fn a_life_is_told_in_events_once_and_its_timeline_kept_while_stopped() {
 }
 
 #[test]
+fn a_hand_back_is_told_even_if_a_restart_follows_at_once_and_a_forced_stop_is_none() {
+    let mut world = World::held();
+    resize(&mut world).settle().hand_back().settle();
+    assert_eq!(world.events[2..], ["HandedBack", "Stopped"]);
+    assert_eq!(World::held().stop(true).settle().events[2..], ["Stopped"]);
+}
+
+#[test]
 fn an_undecodable_spec_stalls_and_forgets_nothing() {
     let world = World::held();
     let status = undecodable(&world.screen, Cause::new("InvalidSpec", ""), world.now).status;
