@@ -162,7 +162,7 @@ fn a_life_is_told_in_events_once_and_its_timeline_kept_while_stopped() {
     let help = Help {
         reason: "a code".into(),
         since: world.now,
-        expires: world.now,
+        expires: jiff::Timestamp::MAX,
     };
     world
         .on_desktop(|desktop| desktop.help = Some(help))
