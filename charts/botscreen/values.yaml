@@ -3,7 +3,7 @@ image:
   repository: botscreen/operator
   # The chart's appVersion, if empty.
   tag: ""
-  # Also for the desktop image.
+  # Also for the desktop and runner images.
   pullPolicy: IfNotPresent
 
 # The image of a screen that names none. A new one applies at each screen's next start.
@@ -11,7 +11,12 @@ desktopImage:
   repository: botscreen/desktop
   tag: ""
 
-# Such as [{name: registry}]. A screen's pod looks for Secrets of these names in its own namespace.
+# The image that resolves, installs and runs package servers. A new one applies at each server's next start.
+runnerImage:
+  repository: botscreen/runner
+  tag: ""
+
+# Such as [{name: registry}]. A screen's or a server's pod looks for Secrets of these names in its own namespace.
 imagePullSecrets: []
 
 # Where people reach the gateway, such as https://screens.example.com. Links are made from it.
@@ -23,6 +28,31 @@ allowUnsandboxed: true
 sandbox:
   # The RuntimeClass of sandbox pods. The cluster's default runtime, if empty.
   runtimeClassName: ""
+
+# How package servers reach their registries. Only the resolve and install steps see these settings. The
+# controller copies them into a Secret beside each server, so give it credentials that can only read.
+packages:
+  npm:
+    # A mirror. npm's default, if empty.
+    registry: ""
+  pypi:
+    # A mirror's simple index. uv's default, if empty.
+    index: ""
+  # Such as http://proxy.example.com:3128.
+  proxy: ""
+  # Hosts that are reached without the proxy, separated by commas.
+  noProxy: ""
+  # PEM certificates that are trusted besides the public authorities.
+  caBundle: ""
+  # A Secret in the release's namespace with any of the keys npm-token, npm-username, npm-password,
+  # pypi-username and pypi-password. Its npm-registry, pypi-index, proxy, no-proxy and ca.crt replace the values above.
+  existingSecret: ""
+  # The way to a mirror or proxy that has no public address, written like a PackageServer's `egress`.
+  egress: []
+  # How many resolve and test pods may run at once, in the whole cluster.
+  concurrentTests: 4
+  # How many servers a bot may register for its screen.
+  botServerLimit: 10
 
 controller:
   # 0 or 1.
@@ -58,6 +88,6 @@ help:
     existingSecret: ""
 
 rbac:
-  # Adds screens to the built-in roles: `view` reads the resources; `edit` and `admin` also write them,
+  # Adds screens and servers to the built-in roles: `view` reads the resources; `edit` and `admin` also write them,
   # and use, watch and control the desktops.
   aggregate: true

@@ -241,15 +241,6 @@ spec:
                       type: string
                     maxItems: 128
                     type: array
-                  callbackPort:
-                    description: >-
-                      The port on localhost that the login's browser is sent back to. The CLI
-                      forwards it.
-                    format: int32
-                    maximum: 65535.0
-                    minimum: 1024.0
-                    nullable: true
-                    type: integer
                   home:
                     default:
                       whenDeleted: Retain
@@ -505,10 +496,21 @@ spec:
                 type: object
               timeouts:
                 default:
+                  call: 10m
                   handshake: 60s
                   install: 10m
                 description: How long each step may take.
                 properties:
+                  call:
+                    default: 10m
+                    description: For one call, counted anew whenever it reports progress.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 1s to 1h, such as 90s or 5m
+                      rule: >-
+                        self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('1s') &&
+                        duration(self) <= duration('1h')
                   handshake:
                     default: 60s
                     description: From the start of the installed program until it has listed its tools.
@@ -721,6 +723,56 @@ spec:
                 description: Its UID. Absent for a pod on its way out.
                 nullable: true
                 type: string
+              record:
+                default: {}
+                description: The controller's notes on what it has done.
+                properties:
+                  failure:
+                    description: Absent if that run succeeded.
+                    nullable: true
+                    properties:
+                      circumstances:
+                        default: ""
+                        description: |-
+                          A digest of the spec's generation, the test request and the installation's settings. When one of
+                          them changes, the run is tried again.
+                        type: string
+                      count:
+                        default: 0
+                        description: How often it has failed in a row.
+                        format: int32
+                        type: integer
+                      message:
+                        default: ""
+                        type: string
+                      reason:
+                        default: ""
+                        type: string
+                      retryAt:
+                        description: When it is tried again, if waiting can help.
+                        format: date-time
+                        nullable: true
+                        type: string
+                    type: object
+                  lastRun:
+                    description: A digest of what the last resolve or test was about.
+                    nullable: true
+                    type: string
+                  loggedIn:
+                    description: The id of the last login that succeeded.
+                    nullable: true
+                    type: string
+                  pinnedFor:
+                    description: >-
+                      A digest of the package, the version and the update request that the lock was
+                      resolved for.
+                    nullable: true
+                    type: string
+                  warmedFor:
+                    description: The UID of the screen's pod that the server was last started for.
+                    nullable: true
+                    type: string
+                type: object
               resolvedVersion:
                 description: The exact version that the spec is pinned to.
                 nullable: true
@@ -774,6 +826,10 @@ spec:
                   lockName:
                     default: ""
                     description: The ConfigMap that holds its lock.
+                    type: string
+                  pinnedFor:
+                    default: ""
+                    description: A digest of what its lock was resolved for.
                     type: string
                   protocolVersion:
                     default: ""

@@ -1,6 +1,31 @@
 {{- if gt (int .Values.controller.replicas) 1 }}
 {{- fail "controller.replicas must be 0 or 1: the controller elects no leader" }}
 {{- end }}
+{{- $packages := .Values.packages }}
+{{- if lt (int $packages.concurrentTests) 1 }}
+{{- fail "packages.concurrentTests must be 1 or more" }}
+{{- end }}
+{{- range $packages.egress }}
+{{- if or (eq (empty .cidr) (empty .pods)) (and .pods (empty .pods.namespace)) }}
+{{- fail "each of packages.egress needs either cidr, or pods with a namespace" }}
+{{- end }}
+{{- end }}
+{{- $registry := dict "npm-registry" $packages.npm.registry "pypi-index" $packages.pypi.index "proxy" $packages.proxy "no-proxy" $packages.noProxy "ca.crt" $packages.caBundle }}
+# A Secret, because a proxy's address may hold a password.
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "botscreen.metadata" (list . "packages") | nindent 2 }}
+data:
+  {{- range $key, $value := $registry }}
+  {{- if not (kindIs "string" (default "" $value)) }}
+  {{- fail (printf "the value for %s under `packages` must be text" $key) }}
+  {{- end }}
+  {{- with $value }}
+  {{ $key }}: {{ b64enc . | quote }}
+  {{- end }}
+  {{- end }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -14,12 +39,27 @@ spec:
   template:
     metadata:
       labels: {{- include "botscreen.selector" "controller" | nindent 8 }}
+      annotations:
+        checksum/packages: {{ toJson $registry | sha256sum | quote }}
     spec:
       {{- include "botscreen.pod" (list . "controller") | nindent 6 }}
+      volumes:
+        - name: packages
+          secret: {secretName: botscreen-packages}
+        {{- with $packages.existingSecret }}
+        - name: registry-credentials
+          # Optional, so that screens do not wait for it.
+          secret: {secretName: {{ quote . }}, optional: true}
+        {{- end }}
       containers:
         - {{- include "botscreen.container" (list . "controller") | nindent 10 }}
           ports:
             - {name: metrics, containerPort: 9090}
+          volumeMounts:
+            - {name: packages, mountPath: /etc/botscreen/packages, readOnly: true}
+            {{- if $packages.existingSecret }}
+            - {name: registry-credentials, mountPath: /etc/botscreen/registry-credentials, readOnly: true}
+            {{- end }}
           env:
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
@@ -28,6 +68,14 @@ spec:
               value: http://botscreen-gateway.{{ .Release.Namespace }}.svc{{ if ne $port 80 }}:{{ $port }}{{ end }}
             - name: BOTSCREEN_DESKTOP_IMAGE
               value: {{ include "botscreen.image" (list . .Values.desktopImage) }}
+            - name: BOTSCREEN_RUNNER_IMAGE
+              value: {{ include "botscreen.image" (list . .Values.runnerImage) }}
+            - name: BOTSCREEN_REGISTRY_SETTINGS
+              value: /etc/botscreen/packages,/etc/botscreen/registry-credentials
+            - name: BOTSCREEN_REGISTRY_EGRESS
+              value: {{ toJson (default list $packages.egress) | quote }}
+            - name: BOTSCREEN_CONCURRENT_TESTS
+              value: {{ int $packages.concurrentTests | quote }}
             - name: BOTSCREEN_PULL_POLICY
               value: {{ .Values.image.pullPolicy }}
             - name: BOTSCREEN_ALLOW_UNSANDBOXED

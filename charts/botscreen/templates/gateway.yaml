@@ -29,6 +29,8 @@ spec:
           env:
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: BOTSCREEN_BOT_SERVER_LIMIT
+              value: {{ int .Values.packages.botServerLimit | quote }}
             {{- with .Values.externalURL }}
             - name: BOTSCREEN_EXTERNAL_URL
               value: {{ quote . }}

@@ -30,17 +30,17 @@ metadata:
   labels: {{- include "botscreen.labels" . | nindent 4 }}
 rules:
   - apiGroups: [botscreen.dev]
-    resources: [botscreens]
+    resources: [botscreens, packageservers]
     verbs: [get, list, watch]
   - apiGroups: [botscreen.dev]
-    resources: [botscreens/status]
+    resources: [botscreens/status, packageservers/status]
     verbs: [patch]
   # Some clusters ask this of whoever sets an owner reference.
   - apiGroups: [botscreen.dev]
-    resources: [botscreens/finalizers]
+    resources: [botscreens/finalizers, packageservers/finalizers]
     verbs: [update]
   - apiGroups: [""]
-    resources: [pods, persistentvolumeclaims]
+    resources: [pods, configmaps, persistentvolumeclaims]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [secrets, serviceaccounts]

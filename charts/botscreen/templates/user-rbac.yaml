@@ -13,6 +13,9 @@ rules:
       {{- range $subresources }}
       - botscreens/{{ . }}
       {{- end }}
+      {{- if eq $name "use" }}
+      - packageservers/use
+      {{- end }}
     verbs: [create]
 {{- end }}
 ---
@@ -57,7 +60,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [botscreen.dev]
-    resources: [botscreens]
+    resources: [botscreens, packageservers]
     verbs: [get, list, watch]
 ---
 # These roles can already read the bot's Secret and make the console's token.
@@ -71,9 +74,9 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [botscreen.dev]
-    resources: [botscreens]
+    resources: [botscreens, packageservers]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [botscreen.dev]
-    resources: [botscreens/use, botscreens/view, botscreens/control]
+    resources: [botscreens/use, botscreens/view, botscreens/control, packageservers/use]
     verbs: [create]
 {{- end }}

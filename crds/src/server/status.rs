@@ -80,6 +80,9 @@ pub struct PackageServerStatus {
     /// The ConfigMap with the redacted output of the last run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run_log: Option<String>,
+    /// The controller's notes on what it has done.
+    #[serde(default)]
+    pub record: Record,
     /// Ready and Running, and while they are true, Stalled, Reconciling and ToolsChanged.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
@@ -153,6 +156,8 @@ pub enum Serving {
 pub struct Served {
     /// A digest of all that was tested.
     pub revision: String,
+    /// A digest of what its lock was resolved for.
+    pub pinned_for: String,
     /// The package's exact version.
     pub version: String,
     pub lock_digest: String,
@@ -173,6 +178,42 @@ impl Served {
     pub fn decoded_catalogue(&self) -> Result<Catalogue, PackError> {
         Catalogue::decode(&self.catalogue)
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Record {
+    /// A digest of the package, the version and the update request that the lock was resolved for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pinned_for: Option<String>,
+    /// A digest of what the last resolve or test was about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_run: Option<String>,
+    /// Absent if that run succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<RunFailure>,
+    /// The id of the last login that succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logged_in: Option<String>,
+    /// The UID of the screen's pod that the server was last started for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warmed_for: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RunFailure {
+    pub reason: String,
+    pub message: String,
+    /// A digest of the spec's generation, the test request and the installation's settings. When one of
+    /// them changes, the run is tried again.
+    pub circumstances: String,
+    /// How often it has failed in a row.
+    pub count: i32,
+    /// When it is tried again, if waiting can help.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub retry_at: Option<jiff::Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -30,6 +30,7 @@ pub type SecretData = BTreeMap<String, ByteString>;
 pub struct Authority {
     certificate: String,
     issuer: Issuer<'static, KeyPair>,
+    fingerprints: ring::hmac::Key,
 }
 
 impl Authority {
@@ -48,15 +49,22 @@ impl Authority {
         let value = |key| text(data, key).with_context(|| format!("it has no {key}"));
         let certificate = value(CERTIFICATE_KEY)?.to_owned();
         let key = KeyPair::from_pem(value(PRIVATE_KEY)?)?;
+        let fingerprints = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key.serialized_der());
         let issuer = Issuer::from_ca_cert_pem(&certificate, key)?;
         Ok(Self {
             certificate,
             issuer,
+            fingerprints,
         })
     }
 
     pub fn certificate(&self) -> &str {
         &self.certificate
+    }
+
+    /// Tells secret texts apart. It is keyed, so whoever sees it cannot check a guess against it.
+    pub fn fingerprint(&self, text: &str) -> String {
+        super::credentials::hex(ring::hmac::sign(&self.fingerprints, text.as_bytes()).as_ref())
     }
 
     /// Server-only, so that a key taken from a pod opens no other pod.

@@ -9,7 +9,7 @@ use futures::{Stream, StreamExt};
 use k8s_openapi::{
     NamespaceResourceScope,
     api::{
-        core::v1::{PersistentVolumeClaim, Pod, Secret, ServiceAccount},
+        core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, ServiceAccount},
         networking::v1::NetworkPolicy,
         policy::v1::PodDisruptionBudget,
     },
@@ -126,6 +126,9 @@ pub trait Child:
         true
     }
 
+    /// Drops what is not worth its room in the cache.
+    fn slim(&mut self) {}
+
     fn describe(&self) -> String {
         format!("{} {}", Self::kind(&()), self.name_any())
     }
@@ -133,6 +136,13 @@ pub trait Child:
 
 impl Child for Pod {}
 impl Child for ServiceAccount {}
+
+/// Their contents are told apart by name or annotation.
+impl Child for ConfigMap {
+    fn slim(&mut self) {
+        self.data = None;
+    }
+}
 
 impl Child for Secret {
     fn satisfies(&self, desired: &Self) -> bool {
@@ -182,11 +192,27 @@ impl Setback {
         Outcome::of_refusal(&child.describe(), error).map_or_else(Self::Api, Self::Obstacle)
     }
 
+    /// What needs a person is told before what passes by itself.
+    pub fn gravest(all: impl IntoIterator<Item = Self>) -> kube::Result<Option<Outcome>> {
+        let obstacles: kube::Result<Vec<_>> = all.into_iter().map(Self::into_outcome).collect();
+        Ok(obstacles?
+            .into_iter()
+            .min_by_key(|outcome| !matches!(outcome, Outcome::Stalled(_))))
+    }
+
     pub fn into_outcome(self) -> kube::Result<Outcome> {
         match self {
             Self::Obstacle(outcome) => Ok(outcome),
             Self::Api(error) => Err(error),
         }
+    }
+}
+
+/// Parts what the status tells from what is retried.
+pub fn told<T>(result: Result<T, Setback>) -> kube::Result<Result<T, Outcome>> {
+    match result {
+        Ok(value) => Ok(Ok(value)),
+        Err(setback) => setback.into_outcome().map(Err),
     }
 }
 
@@ -207,11 +233,29 @@ pub struct Children<K: Child> {
 impl<K: Child> Children<K> {
     /// The cache fills while the stream of changes is polled.
     pub fn watch(client: &Client) -> (Self, impl Stream<Item = watcher::Result<K>> + use<K>) {
+        Self::watch_where(client, format!("{MANAGED_BY_LABEL}={MANAGED_BY}"))
+    }
+
+    /// Only the children that have this label too.
+    pub fn watch_labelled(
+        client: &Client,
+        label: &str,
+    ) -> (Self, impl Stream<Item = watcher::Result<K>> + use<K>) {
+        Self::watch_where(client, format!("{MANAGED_BY_LABEL}={MANAGED_BY},{label}"))
+    }
+
+    fn watch_where(
+        client: &Client,
+        selector: String,
+    ) -> (Self, impl Stream<Item = watcher::Result<K>> + use<K>) {
         let (cache, writer) = reflector::store();
-        let config = watcher::Config::default().labels(&format!("{MANAGED_BY_LABEL}={MANAGED_BY}"));
+        let config = watcher::Config::default().labels(&selector);
         let changes = watcher(Api::<K>::all(client.clone()), config)
             .default_backoff()
-            .modify(|child| child.meta_mut().managed_fields = None)
+            .modify(|child| {
+                child.meta_mut().managed_fields = None;
+                child.slim();
+            })
             .reflect(writer)
             .touched_objects()
             .boxed();

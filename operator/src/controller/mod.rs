@@ -1,21 +1,26 @@
 //! The controller: it turns resources into pods, volumes and policies, and reports what it measures.
 //!
 //! ```text
-//! watches, screend's long poll ─> observe ─> plan (pure) ─> apply ─> one status write ─> Events
-//!                                               ^─── answers ─┘
+//! watches, the pods' long polls ─> observe ─> plan (pure) ─> apply ─> one status write ─> Events
+//!                                                ^─── answers ─┘
 //! ```
 //!
-//! The modules beside `screen` know no particular kind.
+//! The modules beside `screen` and `server` know no particular kind.
 
 mod authority;
 mod children;
+mod credentials;
 mod events;
+mod follow;
 mod metrics;
 mod network;
 mod outcome;
+mod pod_state;
 mod retry;
 mod screen;
+mod server;
 mod status;
+mod volumes;
 mod workload;
 
 use crate::{identity, pods::Pods, telemetry};
@@ -53,6 +58,8 @@ pub struct Args {
     /// The DNS servers that a sandbox may reach [default: those of /etc/resolv.conf]
     #[arg(long, env = "BOTSCREEN_NAME_SERVERS", value_delimiter = ',')]
     name_servers: Vec<IpAddr>,
+    #[command(flatten)]
+    packages: server::Packages,
 }
 
 pub async fn run(mut args: Args) -> anyhow::Result<()> {
@@ -70,7 +77,15 @@ pub async fn run(mut args: Args) -> anyhow::Result<()> {
     let pods = Pods::new(identity::follow(client.clone(), &args.namespace).await?);
     readiness.set(true);
     tracing::info!("the controller has started");
-    screen::run(client, args, authority, pods).await;
+    tokio::join!(
+        server::run(
+            client.clone(),
+            args.clone(),
+            authority.clone(),
+            pods.clone()
+        ),
+        screen::run(client, args, authority, pods)
+    );
     Ok(())
 }
 
@@ -86,6 +101,7 @@ impl Args {
             allow_unsandboxed: true,
             sandbox_runtime_class: None,
             name_servers: Vec::new(),
+            packages: server::Packages::example(),
         }
     }
 }

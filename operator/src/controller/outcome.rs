@@ -1,5 +1,6 @@
 //! How a reconcile ended, classed by what happens next.
 
+use jiff::{SignedDuration, Timestamp};
 use std::time::Duration;
 
 /// How soon to look again at a cause that no watch reports.
@@ -91,6 +92,12 @@ pub fn namespace_is_ending(error: &kube::Error) -> bool {
     };
     let mut causes = status.details.iter().flat_map(|details| &details.causes);
     causes.any(|cause| cause.reason == "NamespaceTerminating")
+}
+
+/// What is left of `span`, counted from `since`.
+pub fn time_left(since: Timestamp, span: SignedDuration, now: Timestamp) -> Option<Duration> {
+    let left = span - now.duration_since(since);
+    left.is_positive().then(|| left.unsigned_abs())
 }
 
 /// At most `most` characters of the text, on one line.

@@ -11,7 +11,18 @@ const LONGEST: Duration = Duration::from_secs(15);
 pub struct Retries(Mutex<HashMap<String, u32>>);
 
 impl Retries {
-    pub fn failed(&self, uid: &str) -> Action {
+    pub fn after_error(&self, resource: &impl kube::ResourceExt, error: &kube::Error) -> Action {
+        let (namespace, name) = (resource.namespace(), resource.name_any());
+        match error {
+            kube::Error::Api(status) if matches!(status.code, 404 | 409) => {
+                tracing::debug!(namespace, name, %error, "something changed during a reconcile");
+            }
+            _ => tracing::warn!(namespace, name, %error, "a reconcile failed"),
+        }
+        self.failed(&resource.uid().unwrap_or_default())
+    }
+
+    fn failed(&self, uid: &str) -> Action {
         let mut failures = self.0.lock().expect("nothing panics under this lock");
         let count = failures.entry(uid.into()).or_default();
         let delay = FIRST.saturating_mul(2_u32.saturating_pow(*count));

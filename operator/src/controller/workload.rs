@@ -7,13 +7,16 @@ use botscreen_crds::{
 use botscreen_protocol::settings::USER_ID;
 use k8s_openapi::{
     api::core::v1::{
-        Capabilities, EnvVar, EnvVarSource, PodSecurityContext, PodSpec, ResourceRequirements,
-        SeccompProfile, SecurityContext,
+        Affinity, Capabilities, EnvVar, EnvVarSource, LocalObjectReference, Pod, PodAffinity,
+        PodAffinityTerm, PodSecurityContext, PodSpec, ResourceRequirements, SeccompProfile,
+        SecurityContext,
     },
     apimachinery::pkg::api::resource::Quantity,
 };
 use kube::api::ObjectMeta;
 use std::collections::BTreeMap;
+
+const GROUP_LABEL: &str = "botscreen.dev/group";
 
 /// Passes Pod Security `restricted`, and holds nothing that works outside the pod.
 pub fn hardened_pod(options: &PodOptions) -> PodSpec {
@@ -49,6 +52,40 @@ pub fn hardened_container() -> SecurityContext {
             add: None,
         }),
         ..Default::default()
+    }
+}
+
+/// Keeps a pod on the node of the others in its `group`, with which it shares a ReadWriteOnce claim.
+/// The first of them goes wherever it fits.
+pub fn keep_together(pod: &mut Pod, group: &str) {
+    let label = BTreeMap::from([(GROUP_LABEL.into(), botscreen_crds::names::digest(group))]);
+    let term = PodAffinityTerm {
+        label_selector: Some(super::network::selector(label.clone())),
+        topology_key: "kubernetes.io/hostname".into(),
+        ..Default::default()
+    };
+    pod.metadata.labels.get_or_insert_default().extend(label);
+    pod.spec.get_or_insert_default().affinity = Some(Affinity {
+        pod_affinity: Some(PodAffinity {
+            required_during_scheduling_ignored_during_execution: Some(vec![term]),
+            ..Default::default()
+        }),
+        ..Default::default()
+    });
+}
+
+/// The group of a screen and the servers that mount its workspace.
+pub fn workspace_group(screen: &str) -> String {
+    format!("screen/{screen}")
+}
+
+/// Adds the chart's Secrets for pulling images to the user's.
+pub fn add_pull_secrets(pod: &mut PodSpec, names: &[String]) {
+    let pull_secrets = pod.image_pull_secrets.get_or_insert_default();
+    for name in names.iter().cloned() {
+        if pull_secrets.iter().all(|secret| secret.name != name) {
+            pull_secrets.push(LocalObjectReference { name });
+        }
     }
 }
 

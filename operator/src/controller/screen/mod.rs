@@ -14,7 +14,6 @@ mod secrets;
 mod standing;
 #[cfg(test)]
 mod tests;
-mod volumes;
 
 use super::{
     Args,
@@ -178,12 +177,5 @@ async fn measured_reconcile(screen: Arc<Watched>, context: Arc<Context>) -> kube
 }
 
 fn on_error(screen: Arc<Watched>, error: &kube::Error, context: Arc<Context>) -> Action {
-    let (namespace, name) = (screen.namespace(), screen.name_any());
-    match error {
-        kube::Error::Api(status) if matches!(status.code, 404 | 409) => {
-            tracing::debug!(namespace, name, %error, "something changed during a reconcile");
-        }
-        _ => tracing::warn!(namespace, name, %error, "a reconcile failed"),
-    }
-    context.retries.failed(&screen.uid().unwrap_or_default())
+    context.retries.after_error(&*screen, error)
 }

@@ -1,7 +1,11 @@
 //! Everything that the plan knows besides the resource itself.
 
 use super::{blueprint::Blueprint, pod_view::PodView, secrets::TokenHashes};
-use crate::controller::outcome::{Cause, Outcome};
+pub use crate::controller::volumes::UnboundClaim;
+use crate::controller::{
+    follow,
+    outcome::{Cause, Outcome},
+};
 use botscreen_protocol::{Error, status::DesktopStatus, timeline::Entry};
 
 #[derive(Clone, Debug)]
@@ -25,32 +29,8 @@ pub struct Provisions {
     pub shortfall: Option<Cause>,
 }
 
-#[derive(Clone, Debug)]
-pub struct UnboundClaim {
-    pub name: String,
-    pub class: Option<String>,
-}
-
 /// The latest word from screend.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Contact {
-    /// There is no pod to ask, or it has not been asked yet.
-    #[default]
-    None,
-    Silent(String),
-    /// It speaks this version of the protocol.
-    Unsupported(u32),
-    Answer(Box<DesktopStatus>),
-}
-
-impl Contact {
-    pub fn answer(&self) -> Option<&DesktopStatus> {
-        match self {
-            Self::Answer(status) => Some(status),
-            _ => None,
-        }
-    }
-}
+pub type Contact = follow::Contact<DesktopStatus>;
 
 /// How the steps of this reconcile went. The plan asks for each at most once.
 #[derive(Clone, Debug, Default)]

@@ -12,8 +12,8 @@ use botscreen_protocol::{screend, settings};
 use k8s_openapi::{
     api::{
         core::v1::{
-            Container, ContainerPort, EmptyDirVolumeSource, LocalObjectReference,
-            PersistentVolumeClaimVolumeSource, Pod, SecretVolumeSource, Volume, VolumeMount,
+            Container, ContainerPort, EmptyDirVolumeSource, PersistentVolumeClaimVolumeSource, Pod,
+            SecretVolumeSource, Volume, VolumeMount,
         },
         networking::v1::NetworkPolicy,
         policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec},
@@ -62,12 +62,7 @@ pub fn desktop(owner: &Owner, spec: &BotScreenSpec, blueprint: &Blueprint, args:
     pod.restart_policy = Some("OnFailure".into());
     pod.runtime_class_name = blueprint.runtime_class.clone();
     pod.volumes = Some(volumes);
-    let pull_secrets = pod.image_pull_secrets.get_or_insert_default();
-    for name in args.pull_secrets.iter().cloned() {
-        if pull_secrets.iter().all(|secret| secret.name != name) {
-            pull_secrets.push(LocalObjectReference { name });
-        }
-    }
+    workload::add_pull_secrets(&mut pod, &args.pull_secrets);
     // No probe: the controller asks screend itself, which is quicker and says more.
     pod.containers = vec![Container {
         name: names::DESKTOP_CONTAINER.into(),
@@ -90,11 +85,13 @@ pub fn desktop(owner: &Owner, spec: &BotScreenSpec, blueprint: &Blueprint, args:
         volume_mounts: Some(mounts),
         ..Default::default()
     }];
-    Pod {
+    let mut pod = Pod {
         metadata: workload::decorate(metadata(owner, blueprint), options),
         spec: Some(pod),
         status: None,
-    }
+    };
+    workload::keep_together(&mut pod, &workload::workspace_group(owner.name()));
+    pod
 }
 
 fn volumes(owner: &Owner, blueprint: &Blueprint) -> [(Volume, VolumeMount); 5] {

@@ -5,11 +5,10 @@ use super::{
     observed::Provisions,
     pod,
     secrets::{self, TokenHashes, Tokens},
-    volumes,
 };
 use crate::controller::{
     children::{Owner, Setback},
-    outcome::{Cause, Outcome, UNWATCHED},
+    credentials, volumes,
 };
 use botscreen_crds::{
     BotScreenSpec,
@@ -35,12 +34,17 @@ pub async fn provision(
     needs: Needs,
 ) -> kube::Result<Provisions> {
     let volume = async |role, volume| match needs.volumes {
-        true => volumes::provide(context, owner, role, volume).await,
+        true => volumes::provide(&context.claims, owner, role, volume).await,
         false => Ok(Default::default()),
     };
     let (tokens, certificate, policy, account, profile, workspace) = tokio::join!(
         tokens(context, owner),
-        certificate(context, owner),
+        credentials::certificate(
+            &context.secrets,
+            owner,
+            secrets::tls_name(owner),
+            &context.authority
+        ),
         policy(context, owner, spec, needs.policy),
         console_account(context, &owner.namespace),
         volume(volumes::PROFILE, &spec.profile),
@@ -61,12 +65,7 @@ pub async fn provision(
             Err(setback) => setbacks.push(Some(setback)),
         }
     }
-    let obstacles = setbacks.into_iter().flatten().map(Setback::into_outcome);
-    let obstacles = obstacles.collect::<kube::Result<Vec<_>>>()?;
-    // What needs a person is told before what passes by itself.
-    provisions.obstacle = obstacles
-        .into_iter()
-        .min_by_key(|outcome| !matches!(outcome, Outcome::Stalled(_)));
+    provisions.obstacle = Setback::gravest(setbacks.into_iter().flatten())?;
     Ok(provisions)
 }
 
@@ -84,20 +83,6 @@ async fn tokens(context: &Context, owner: &Owner) -> Result<TokenHashes, Setback
         )
         .await?;
     Ok(tokens.hashes())
-}
-
-async fn certificate(context: &Context, owner: &Owner) -> Result<(), Setback> {
-    let found = context
-        .secrets
-        .find(owner, &secrets::tls_name(owner))
-        .await?;
-    let secret = secrets::tls(owner, found.as_deref(), &context.authority).map_err(|error| {
-        let message = format!("the pod's certificate cannot be made: {error}");
-        Setback::Obstacle(Outcome::Stalled(
-            Cause::new("CertificateFailed", message).recheck(UNWATCHED),
-        ))
-    })?;
-    context.secrets.put(found.as_deref(), secret).await
 }
 
 async fn policy(

@@ -13,10 +13,8 @@ use super::{
 use crate::{
     controller::{
         MANAGER,
-        children::{self, Owner, Ownership, Setback},
-        events,
-        outcome::Outcome,
-        status,
+        children::{self, Owner, Ownership, Setback, told},
+        events, status,
     },
     pods::{Call, PROMPT, Target},
 };
@@ -280,13 +278,5 @@ impl<'a> Pass<'a> {
             .screend
             .call(&target, &Caller::Operator, &call, PROMPT)
             .await
-    }
-}
-
-/// Parts what the status tells from what is retried.
-fn told(result: Result<(), Setback>) -> kube::Result<Result<(), Outcome>> {
-    match result {
-        Ok(()) => Ok(Ok(())),
-        Err(setback) => setback.into_outcome().map(Err),
     }
 }

@@ -6,14 +6,14 @@ use super::{
     plan::{Situation, Step},
     pod_view::{PodState, PodView},
 };
-use crate::controller::outcome::{Cause, Outcome, UNWATCHED};
+use crate::controller::{
+    outcome::{Cause, Outcome, UNWATCHED, time_left},
+    pod_state,
+};
 use botscreen_crds::{Phase, RunPolicy, condition, reason};
 use botscreen_protocol::status::DesktopState;
-use jiff::{SignedDuration, Timestamp};
-use std::{
-    ops::ControlFlow::{self, Break, Continue},
-    time::Duration,
-};
+use jiff::SignedDuration;
+use std::ops::ControlFlow::{self, Break, Continue};
 
 /// How long a fault that may pass keeps callers waiting, before the screen counts as blocked.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(20);
@@ -251,36 +251,10 @@ fn unscheduled(situation: &Situation, decision: &Decision, verdict: Option<&str>
     if let Some(obstacle) = &provisions.obstacle {
         return hindered(obstacle, Phase::Starting);
     }
-    if let Some(claim) = provisions
-        .unbound
-        .iter()
-        .find(|claim| claim.class.is_none())
-    {
-        let message = format!(
-            "claim {} is not bound, and the cluster has no default StorageClass; set storageClassName or existingClaimName",
-            claim.name
-        );
-        return in_doubt(situation, decision, Cause::new("NoStorageClass", message));
+    match pod_state::unscheduled(&provisions.unbound, verdict) {
+        Outcome::Stalled(cause) => in_doubt(situation, decision, cause),
+        outcome => starting(outcome.into_cause()),
     }
-    // Never blocked: a provisioner or an autoscaler may be at work.
-    let about_volumes = verdict.is_none_or(|verdict| verdict.to_lowercase().contains("volume"));
-    starting(match (provisions.unbound.first(), verdict) {
-        (Some(claim), _) if about_volumes => {
-            let class = claim.class.as_deref().unwrap_or_default();
-            let verdict = verdict
-                .map(|verdict| format!(": {verdict}"))
-                .unwrap_or_default();
-            Cause::new(
-                "ClaimUnbound",
-                format!(
-                    "claim {} waits for a volume of StorageClass \"{class}\"{verdict}",
-                    claim.name
-                ),
-            )
-        }
-        (_, Some(verdict)) => Cause::new("Unschedulable", verdict),
-        (_, None) => Cause::new("Scheduling", "the pod waits for a node"),
-    })
 }
 
 /// A fault that may pass: Starting at first, and Blocked once it has outlasted [`PATIENCE`].
@@ -309,9 +283,4 @@ fn steady(situation: &Situation, mut cause: Cause) -> Cause {
         cause.message = ready.message.clone();
     }
     cause
-}
-
-fn time_left(since: Timestamp, span: SignedDuration, now: Timestamp) -> Option<Duration> {
-    let left = span - now.duration_since(since);
-    left.is_positive().then(|| left.unsigned_abs())
 }

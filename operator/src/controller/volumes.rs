@@ -1,8 +1,7 @@
-//! A screen's two claims: made, adopted and grown, or the user's own.
+//! A resource's claims: made, adopted and grown, or the user's own.
 
-use super::{Context, observed::UnboundClaim};
-use crate::controller::{
-    children::{Owner, Ownership, Setback},
+use super::{
+    children::{Children, Owner, Ownership, Setback},
     outcome::{Cause, Outcome, UNWATCHED},
 };
 use botscreen_crds::{Volume, WhenDeleted, names, units};
@@ -15,18 +14,28 @@ use serde_json::json;
 
 #[derive(Clone, Copy)]
 pub struct Role {
-    name: &'static str,
-    default_size: &'static str,
+    pub name: &'static str,
+    /// Where the spec has its settings.
+    pub field: &'static str,
+    pub default_size: &'static str,
 }
 
 pub const PROFILE: Role = Role {
     name: names::PROFILE,
+    field: "spec.profile",
     default_size: "2Gi",
 };
 pub const WORKSPACE: Role = Role {
     name: names::WORKSPACE,
+    field: "spec.workspace",
     default_size: "5Gi",
 };
+
+#[derive(Clone, Debug)]
+pub struct UnboundClaim {
+    pub name: String,
+    pub class: Option<String>,
+}
 
 #[derive(Default)]
 pub struct Provided {
@@ -36,19 +45,23 @@ pub struct Provided {
 }
 
 pub async fn provide(
-    context: &Context,
+    claims: &Children<PersistentVolumeClaim>,
     owner: &Owner,
     role: Role,
     volume: &Volume,
 ) -> Result<Provided, Setback> {
     if let Some(name) = &volume.existing_claim_name {
-        return check_existing(context, owner, role, name).await;
+        return check_existing(claims, owner, role, name).await;
     }
-    let claims = &context.claims;
     let name = names::child_name(owner.name(), role.name);
     let Some(found) = claims.find(owner, &name).await? else {
-        claims.put(None, claim(owner, role, volume, None)).await?;
-        return Ok(Provided::default());
+        let new = claim(owner, role, volume, None);
+        let unbound = unbound(&new);
+        claims.put(None, new).await?;
+        return Ok(Provided {
+            unbound,
+            shortfall: None,
+        });
     };
     let unbound = unbound(&found);
     let asked = &volume.storage_class_name;
@@ -84,16 +97,13 @@ pub async fn provide(
 }
 
 async fn check_existing(
-    context: &Context,
+    claims: &Children<PersistentVolumeClaim>,
     owner: &Owner,
     role: Role,
     name: &str,
 ) -> Result<Provided, Setback> {
-    let Some(found) = context.claims.any(&owner.namespace, name).await? else {
-        let message = format!(
-            "spec.{}.existingClaimName: there is no claim {name}",
-            role.name
-        );
+    let Some(found) = claims.any(&owner.namespace, name).await? else {
+        let message = format!("{}.existingClaimName: there is no claim {name}", role.field);
         return Err(Setback::Obstacle(Outcome::Stalled(
             Cause::new("ClaimNotFound", message).recheck(UNWATCHED),
         )));
@@ -101,8 +111,7 @@ async fn check_existing(
     if owner.ownership(&*found) == Ownership::Owned {
         // It was made under `whenDeleted: Delete`, and is now named as the user's own.
         let patch = Patch::Merge(json!({"metadata": {"ownerReferences": null}}));
-        context
-            .claims
+        claims
             .api(&owner.namespace)
             .patch(name, &Default::default(), &patch)
             .await?;
@@ -125,7 +134,7 @@ fn claim(
         .labels
         .get_or_insert_default()
         .insert(names::VOLUME_LABEL.into(), role.name.into());
-    // Ownership alone decides what goes with the screen, so no finalizer waits for the controller.
+    // Ownership alone decides what goes with the resource, so no finalizer waits for the controller.
     if volume.when_deleted == WhenDeleted::Retain {
         metadata.owner_references = None;
     }

@@ -1,0 +1,195 @@
+//! All that a runner says enters here, and is checked and bounded before it can reach a status.
+
+use super::{
+    Context,
+    blueprint::Blueprint,
+    locks::{self, Pin},
+};
+use crate::{
+    controller::{
+        children::{Owner, Setback},
+        credentials,
+        follow::{LINE_CHARS, Word},
+        outcome::{Cause, Outcome, clip},
+    },
+    pods::{self, Call, PROMPT, Target},
+};
+use botscreen_crds::{
+    names,
+    server::{Catalogue, names::LOG_KEY},
+};
+use botscreen_protocol::{
+    runner::{
+        self, Failure, FailureClass, LOG_BYTES, REPORT_BYTES, RunnerStatus, TAIL_BYTES, TOOLS, Task,
+    },
+    screend::Caller,
+};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use std::time::Duration;
+
+const LOG_ANNOTATION: &str = "botscreen.dev/log-digest";
+const SENTENCE_CHARS: usize = 800;
+const TOOL_NAME_CHARS: usize = 128;
+
+#[derive(Clone, Debug)]
+pub struct Findings {
+    pub result: Result<Found, Failure>,
+    /// The ConfigMap with the run log, if it could be written.
+    pub log: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Found {
+    Lock(Pin),
+    Tools(Tested),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tested {
+    pub protocol_version: String,
+    pub tools: Vec<String>,
+    pub tools_digest: String,
+    pub catalogue: String,
+}
+
+impl Word for RunnerStatus {
+    fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    fn bounded(self) -> Self {
+        Self {
+            revision: 0,
+            mcp_revision: None,
+            failure: self.failure.map(bounded),
+            tools_digest: self.tools_digest.map(|digest| clip(&digest, LINE_CHARS)),
+            ..self
+        }
+    }
+}
+
+fn bounded(failure: Failure) -> Failure {
+    let output = &failure.output;
+    let tail = &output[output.ceil_char_boundary(output.len().saturating_sub(TAIL_BYTES))..];
+    Failure {
+        class: failure.class,
+        message: clip(&failure.message, SENTENCE_CHARS),
+        output: printable(tail.trim_end()),
+    }
+}
+
+/// Keeps lines, and drops what could steer the terminal that shows the text.
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !"\n\t".contains(c), "")
+}
+
+/// Fetches the report of a pod that has finished, and stores its lock and its log.
+pub async fn collect(
+    context: &Context,
+    owner: &Owner,
+    target: &Target,
+    task: Task,
+    blueprint: &Blueprint,
+) -> Result<Findings, Setback> {
+    let report = pods::within(PROMPT, async {
+        let request = Call::get("/report").request()?;
+        let response = context
+            .runners
+            .send(target, &Caller::Operator, request)
+            .await?;
+        pods::json::<runner::Report>(pods::accepted(response).await?, REPORT_BYTES).await
+    });
+    let report = report.await.map_err(|error| {
+        let cause = Cause::new(
+            "Unreachable",
+            format!("the pod's report cannot be fetched: {}", error.message),
+        );
+        Setback::Obstacle(Outcome::Waiting(cause.recheck(Duration::from_secs(2))))
+    })?;
+    let result = match (report.failure, task, report.lock, report.catalogue) {
+        (Some(failure), ..) => Err(bounded(failure)),
+        (_, Task::Resolve, Some(lock), _) => match locks::check(&lock, blueprint) {
+            Ok(()) => Ok(Found::Lock(locks::store(context, owner, &lock).await?)),
+            Err(why) => Err(Failure::new(
+                FailureClass::LockInvalid,
+                format!("the resolved lock is refused: {why}"),
+            )),
+        },
+        (_, Task::Test, _, Some(catalogue)) => tested(catalogue).map(Found::Tools),
+        _ => Err(Failure::new(
+            FailureClass::RunnerFailed,
+            "the pod finished without a result",
+        )),
+    };
+    let log = match store_log(context, owner, &report.log).await {
+        Ok(name) => Some(name),
+        Err(Setback::Api(error)) => return Err(error.into()),
+        // The verdict does not depend on the log.
+        Err(Setback::Obstacle(outcome)) => {
+            tracing::warn!(cause = outcome.cause().message, "cannot keep a run log");
+            None
+        }
+    };
+    Ok(Findings { result, log })
+}
+
+fn tested(said: runner::Catalogue) -> Result<Tested, Failure> {
+    let refused = |why: String| Failure::new(FailureClass::HandshakeFailed, why);
+    if said.tools.len() > TOOLS {
+        return Err(refused(format!("the server lists more than {TOOLS} tools")));
+    }
+    let tools = said
+        .tool_names()
+        .map(|name| clip(name, TOOL_NAME_CHARS))
+        .collect();
+    let tools_digest = said.tools_digest();
+    let catalogue = Catalogue {
+        server_info: said.server_info,
+        capabilities: said.capabilities,
+        instructions: said.instructions,
+        tools: said.tools,
+    };
+    let catalogue = catalogue.encode();
+    Ok(Tested {
+        protocol_version: clip(&said.mcp_revision, 32),
+        tools,
+        tools_digest,
+        catalogue: catalogue.map_err(|error| {
+            refused(format!(
+                "the server's list of tools cannot be kept: {error}"
+            ))
+        })?,
+    })
+}
+
+async fn store_log(context: &Context, owner: &Owner, log: &str) -> Result<String, Setback> {
+    // The runner's own bound leaves out the note on what it cut.
+    let log = printable(&log[..log.floor_char_boundary(LOG_BYTES + 1024)]);
+    let name = names::child_name(owner.name(), "run-log");
+    let mut map = ConfigMap {
+        metadata: owner.child(name.clone()),
+        ..Default::default()
+    };
+    map.annotations_mut()
+        .insert(LOG_ANNOTATION.into(), credentials::hash(&log));
+    map.data = Some([(LOG_KEY.into(), log)].into());
+    context.maps.ensure(owner, map).await?;
+    Ok(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_keeps_the_end_of_its_output_and_no_control_characters() {
+        let output = format!("{}\u{1b}[2Jfirst\nlast\n", "é".repeat(9000));
+        let failure = bounded(Failure {
+            output,
+            ..Failure::new(FailureClass::ServerExited, "x".repeat(9000))
+        });
+        assert!(failure.output.ends_with("é[2Jfirst\nlast") && failure.output.len() <= TAIL_BYTES);
+        assert_eq!(failure.message.len(), SENTENCE_CHARS);
+    }
+}

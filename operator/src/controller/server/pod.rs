@@ -1,0 +1,408 @@
+//! Builds a server's pods and their NetworkPolicy. `protocol::runner` says which container gets what.
+
+use super::{blueprint::Blueprint, locks::Pin};
+use crate::controller::{
+    Args,
+    children::Owner,
+    network,
+    workload::{self, DefaultResources},
+};
+use botscreen_crds::{
+    PackageServerSpec,
+    egress::{EgressPods, EgressPort, EgressRule},
+    names::child_name,
+    server::{
+        WorkspaceAccess,
+        names::{self, TASK_LABEL},
+    },
+};
+use botscreen_protocol::{
+    runner::{self, Job, Task},
+    screend, settings,
+};
+use k8s_openapi::api::{
+    core::v1::{
+        ConfigMapVolumeSource, Container, EnvVar, EnvVarSource, PersistentVolumeClaimVolumeSource,
+        Pod, SecretKeySelector, SecretVolumeSource, Volume, VolumeMount,
+    },
+    networking::v1::NetworkPolicy,
+};
+use kube::{ResourceExt, api::ObjectMeta};
+
+pub const KEY_ANNOTATION: &str = "botscreen.dev/revision";
+pub const CACHE: &str = "cache";
+pub const HOME: &str = "home";
+const GATEWAY_PORT: i32 = 8080;
+
+/// A server mostly idles. The limit leaves room for npm and a large tree.
+const RESOURCES: DefaultResources = DefaultResources {
+    cpu_request: "25m",
+    memory_request: "128Mi",
+    memory_limit: "2Gi",
+};
+
+/// A pod that the plan asks for.
+#[derive(Clone, Debug)]
+pub struct Order {
+    pub task: Task,
+    /// A pod that was made for another key is replaced.
+    pub key: String,
+    pub blueprint: Blueprint,
+    /// Absent for resolving.
+    pub pin: Option<Pin>,
+    /// Other locks whose installs stay in the cache.
+    pub keep: Vec<String>,
+}
+
+pub fn task_name(task: Task) -> &'static str {
+    match task {
+        Task::Resolve => "resolve",
+        Task::Test => "test",
+        Task::Serve => "serve",
+        Task::Login => "login",
+    }
+}
+
+pub fn name(server: &str, task: Task) -> String {
+    names::pod_name(server, task_name(task))
+}
+
+pub fn tls_name(owner: &Owner) -> String {
+    child_name(owner.name(), "server-tls")
+}
+
+pub fn registry_name(owner: &Owner) -> String {
+    child_name(owner.name(), "server-registry")
+}
+
+/// Without the user's labels and annotations.
+pub fn metadata(owner: &Owner, task: Task) -> ObjectMeta {
+    let mut metadata = owner.child(name(owner.name(), task));
+    metadata
+        .labels
+        .get_or_insert_default()
+        .insert(TASK_LABEL.into(), task_name(task).into());
+    metadata
+}
+
+pub fn build(owner: &Owner, order: &Order, args: &Args) -> Pod {
+    let Order {
+        task, blueprint, ..
+    } = order;
+    let options = &blueprint.spec.pod;
+    let container = |name: &str, verb: &str, mounts: Vec<Mount>| {
+        // The registry's credentials go to the installation's own image alone, which needs no GPU.
+        let is_ours = mounts.iter().any(|mount| mount.volume.name == "registry");
+        let image = options.image.clone().filter(|_| !is_ours);
+        let mut resources = workload::resources(options, &RESOURCES);
+        for figures in [&mut resources.requests, &mut resources.limits]
+            .into_iter()
+            .flatten()
+        {
+            figures.retain(|resource, _| !is_ours || !resource.contains('/'));
+        }
+        let container = Container {
+            name: name.into(),
+            image_pull_policy: image.is_none().then(|| args.pull_policy.clone()),
+            image: image.or_else(|| Some(args.packages.runner_image.clone())),
+            args: Some(vec![verb.into()]),
+            env: Some(vec![workload::literal(
+                runner::JOB_VARIABLE,
+                &job(order).to_variable(),
+            )]),
+            resources: Some(resources),
+            security_context: Some(workload::hardened_container()),
+            ..Default::default()
+        };
+        let tmp = Mount::new(&format!("{name}-tmp"), "/tmp", scratch());
+        (container, [mounts, vec![tmp]].concat())
+    };
+    let registry = Mount::new(
+        "registry",
+        runner::REGISTRY_DIRECTORY,
+        secret(registry_name(owner)),
+    );
+    let tls = Mount::new("tls", settings::TLS_DIRECTORY, secret(tls_name(owner)));
+    let mut containers = Vec::new();
+    if let Some(pin) = &order.pin {
+        let lock = Mount::new("lock", runner::LOCK_DIRECTORY, config_map(&pin.name));
+        let cache = Mount::new(CACHE, runner::CACHE_DIRECTORY, cache(owner, order));
+        let handoff = Mount::new("handoff", runner::HANDOFF_DIRECTORY, scratch());
+        containers.push(container(
+            "install",
+            "install",
+            vec![lock, registry, cache.clone(), handoff.clone()],
+        ));
+        if blueprint.spec.allow_install_scripts {
+            containers.push(container(
+                "scripts",
+                "scripts",
+                vec![cache.clone(), handoff.clone()],
+            ));
+        }
+        let mounts = [
+            vec![tls, cache.read_only(), handoff.read_only()],
+            own_files(owner, order),
+        ];
+        let (mut server, mounts) = container(runner::CONTAINER, "run", mounts.concat());
+        server
+            .env
+            .get_or_insert_default()
+            .extend(secret_variables(&blueprint.spec));
+        containers.push((server, mounts));
+    } else {
+        containers.push(container(runner::CONTAINER, "run", vec![tls, registry]));
+    }
+
+    let mut spec = workload::hardened_pod(options);
+    workload::add_pull_secrets(&mut spec, &args.pull_secrets);
+    spec.restart_policy = Some(
+        if *task == Task::Serve {
+            "OnFailure"
+        } else {
+            "Never"
+        }
+        .into(),
+    );
+    spec.termination_grace_period_seconds = Some(10);
+    spec.runtime_class_name = blueprint.runtime_class.clone();
+    let (mut containers, volumes) = attach(containers);
+    spec.containers = containers.pop().into_iter().collect();
+    spec.init_containers = Some(containers);
+    let has_claim = volumes
+        .iter()
+        .any(|volume| volume.persistent_volume_claim.is_some());
+    spec.volumes = Some(volumes);
+    let mut pod = Pod {
+        metadata: workload::decorate(metadata(owner, *task), options),
+        spec: Some(spec),
+        status: None,
+    };
+    pod.annotations_mut()
+        .insert(KEY_ANNOTATION.into(), order.key.clone());
+    if has_claim {
+        let group = match blueprint.spec.screen().filter(|_| has_workspace(order)) {
+            Some(screen) => workload::workspace_group(screen),
+            None => format!("server/{}", owner.name()),
+        };
+        workload::keep_together(&mut pod, &group);
+    }
+    pod
+}
+
+fn has_workspace(order: &Order) -> bool {
+    order.blueprint.spec.workspace != WorkspaceAccess::None
+}
+
+fn job(order: &Order) -> Job {
+    let Blueprint { spec, valid, .. } = &order.blueprint;
+    let resolve = Job {
+        task: order.task,
+        package: order.blueprint.package(),
+        min_release_age_seconds: valid.min_release_age_seconds,
+        timeouts: runner::Timeouts {
+            install_seconds: valid.install_seconds,
+            handshake_seconds: valid.handshake_seconds,
+            call_seconds: valid.call_seconds,
+            idle_seconds: valid.idle_seconds,
+        },
+        ..Default::default()
+    };
+    let Some(pin) = &order.pin else {
+        return resolve;
+    };
+    let variables = spec.env.iter().map(|variable| runner::Variable {
+        name: variable.name.clone(),
+        value: variable
+            .value_from
+            .is_none()
+            .then(|| variable.value.clone().unwrap_or_default()),
+    });
+    Job {
+        lock_digest: Some(pin.digest.clone()),
+        keep_digests: order.keep.clone(),
+        allow_install_scripts: spec.allow_install_scripts,
+        executable: spec.executable.clone(),
+        args: spec.args.clone(),
+        variables: variables.collect(),
+        login_args: spec.login.as_ref().map(|login| login.args.clone()),
+        workspace: has_workspace(order),
+        ..resolve
+    }
+}
+
+fn secret_variables(spec: &PackageServerSpec) -> impl Iterator<Item = EnvVar> {
+    spec.env.iter().enumerate().filter_map(|(index, variable)| {
+        let source = variable.value_from.clone()?.secret_key_ref;
+        let selector = SecretKeySelector {
+            name: source.name,
+            key: source.key,
+            optional: Some(source.optional),
+        };
+        Some(EnvVar {
+            name: runner::secret_variable(index),
+            value: None,
+            value_from: Some(EnvVarSource {
+                secret_key_ref: Some(selector),
+                ..Default::default()
+            }),
+        })
+    })
+}
+
+/// The test has no workspace, so it could bind the claim on a node that the workspace cannot reach.
+fn cache(owner: &Owner, order: &Order) -> Volume {
+    match order.task == Task::Test && has_workspace(order) {
+        true => scratch(),
+        false => claim(child_name(owner.name(), CACHE)),
+    }
+}
+
+/// The home folder and the workspace. A test gets a copy of the first, and an empty folder for the second.
+fn own_files(owner: &Owner, order: &Order) -> Vec<Mount> {
+    let (spec, is_test) = (&order.blueprint.spec, order.task == Task::Test);
+    let home = |volume| Mount::new(HOME, runner::HOME_DIRECTORY, volume);
+    let login = spec.login.as_ref().map(|login| {
+        let existing = login.home.existing_claim_name.clone();
+        claim(existing.unwrap_or_else(|| child_name(owner.name(), HOME)))
+    });
+    let mut mounts = match login {
+        Some(state) if is_test => vec![
+            home(scratch()),
+            Mount::new("login", runner::LOGIN_STATE_DIRECTORY, state).read_only(),
+        ],
+        state => vec![home(state.unwrap_or_else(scratch))],
+    };
+    if let Ok(Some(name)) = &order.blueprint.workspace {
+        let volume = if is_test {
+            scratch()
+        } else {
+            claim(name.clone())
+        };
+        let mut workspace = Mount::new("workspace", settings::WORKSPACE_DIRECTORY, volume);
+        workspace.read_only = spec.workspace != WorkspaceAccess::ReadWrite;
+        mounts.push(workspace);
+    }
+    mounts
+}
+
+#[derive(Clone)]
+struct Mount {
+    volume: Volume,
+    path: &'static str,
+    read_only: bool,
+}
+
+impl Mount {
+    fn new(name: &str, path: &'static str, source: Volume) -> Self {
+        Self {
+            volume: Volume {
+                name: name.into(),
+                ..source
+            },
+            path,
+            read_only: false,
+        }
+    }
+
+    fn read_only(self) -> Self {
+        Self {
+            read_only: true,
+            ..self
+        }
+    }
+}
+
+fn attach(containers: Vec<(Container, Vec<Mount>)>) -> (Vec<Container>, Vec<Volume>) {
+    let (mut attached, mut volumes) = (Vec::new(), Vec::new());
+    for (mut container, mounts) in containers {
+        for Mount {
+            volume,
+            path,
+            read_only,
+        } in mounts
+        {
+            container
+                .volume_mounts
+                .get_or_insert_default()
+                .push(VolumeMount {
+                    name: volume.name.clone(),
+                    mount_path: path.into(),
+                    read_only: Some(read_only),
+                    ..Default::default()
+                });
+            if !volumes.contains(&volume) {
+                volumes.push(volume);
+            }
+        }
+        attached.push(container);
+    }
+    (attached, volumes)
+}
+
+fn scratch() -> Volume {
+    Volume {
+        empty_dir: Some(Default::default()),
+        ..Default::default()
+    }
+}
+
+fn claim(claim_name: String) -> Volume {
+    let source = PersistentVolumeClaimVolumeSource {
+        claim_name,
+        read_only: None,
+    };
+    Volume {
+        persistent_volume_claim: Some(source),
+        ..Default::default()
+    }
+}
+
+fn secret(name: String) -> Volume {
+    let source = SecretVolumeSource {
+        secret_name: Some(name),
+        default_mode: Some(0o440),
+        ..Default::default()
+    };
+    Volume {
+        secret: Some(source),
+        ..Default::default()
+    }
+}
+
+fn config_map(name: &str) -> Volume {
+    let source = ConfigMapVolumeSource {
+        name: name.into(),
+        ..Default::default()
+    };
+    Volume {
+        config_map: Some(source),
+        ..Default::default()
+    }
+}
+
+/// One for all of the server's pods, so that a narrower `egress` applies at once, whatever its test says.
+pub fn policy(owner: &Owner, spec: &PackageServerSpec, args: &Args) -> NetworkPolicy {
+    let labels = [("name", "botscreen"), ("component", "gateway")];
+    let gateway = spec.screen().map(|_| EgressRule {
+        cidr: None,
+        pods: Some(EgressPods {
+            namespace: Some(args.namespace.clone()),
+            match_labels: labels
+                .map(|(key, value)| (format!("app.kubernetes.io/{key}"), value.into()))
+                .into(),
+        }),
+        ports: vec![EgressPort {
+            port: GATEWAY_PORT,
+            protocol: Default::default(),
+        }],
+    });
+    let more = [
+        &args.packages.registry_egress,
+        &spec.egress,
+        gateway.as_slice(),
+    ]
+    .concat();
+    let metadata = owner.child(child_name(owner.name(), "server"));
+    network::policy(metadata, owner.selector(), screend::PORT, &more, args)
+}

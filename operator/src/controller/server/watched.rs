@@ -1,0 +1,163 @@
+//! What is kept in memory of each server: enough to tell whom a change concerns, and who came first.
+
+use botscreen_crds::{PackageServer, PackageServerSpec, PackageServerStatus, server::reason};
+use kube::{
+    Resource, ResourceExt,
+    api::ObjectMeta,
+    runtime::{
+        reflector::{ObjectRef, Store},
+        watcher::Event,
+    },
+};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use std::sync::Arc;
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = PackageServer)]
+pub struct Watched {
+    pub metadata: ObjectMeta,
+    /// Absent if it cannot be decoded, which must not end the watch.
+    #[serde(default, deserialize_with = "if_readable")]
+    pub spec: Option<PackageServerSpec>,
+    /// It has been looked at, and was not found to be a duplicate.
+    #[serde(default, rename = "status", deserialize_with = "is_admitted")]
+    admitted: bool,
+}
+
+fn if_readable<'de, D: Deserializer<'de>>(from: D) -> Result<Option<PackageServerSpec>, D::Error> {
+    Ok(serde_json::from_value(Value::deserialize(from)?).ok())
+}
+
+fn is_admitted<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+    let status = serde_json::from_value(Value::deserialize(from)?);
+    Ok(status.is_ok_and(|status| admitted(&status)))
+}
+
+fn admitted(status: &PackageServerStatus) -> bool {
+    status
+        .ready()
+        .is_some_and(|ready| ready.reason != reason::DUPLICATE)
+}
+
+impl From<&PackageServer> for Watched {
+    fn from(server: &PackageServer) -> Self {
+        Self {
+            metadata: server.metadata.clone(),
+            spec: Some(server.spec.clone()),
+            admitted: server.status.as_ref().is_some_and(admitted),
+        }
+    }
+}
+
+impl Watched {
+    /// What only one server may have. A server of no screen claims nothing.
+    fn claim(&self) -> Option<(Option<String>, &str, String)> {
+        let spec = self.spec.as_ref()?;
+        let screen = spec.screen()?;
+        let claim = (
+            self.namespace(),
+            screen,
+            spec.parsed_package().ok()?.identity(),
+        );
+        self.metadata.deletion_timestamp.is_none().then_some(claim)
+    }
+
+    /// Creation times are whole seconds. Within one, a server that was admitted keeps its place.
+    fn seniority(&self) -> impl Ord + use<> {
+        let created = self.creation_timestamp().map(|time| time.0);
+        (created, !self.admitted, self.name_any())
+    }
+
+    fn rivals(&self, all: Vec<Arc<Self>>) -> Vec<Arc<Self>> {
+        let Some(claim) = self.claim() else {
+            return Vec::new();
+        };
+        let others = all.into_iter().filter(|other| {
+            other.metadata.namespace == claim.0 && other.metadata.name != self.metadata.name
+        });
+        others
+            .filter(|other| other.claim().as_ref() == Some(&claim))
+            .collect()
+    }
+
+    /// The name of the oldest server of this screen and package, if that is another.
+    pub fn duplicate_of(&self, all: Vec<Arc<Self>>) -> Option<String> {
+        let oldest = self
+            .rivals(all)
+            .into_iter()
+            .min_by_key(|rival| rival.seniority())?;
+        (oldest.seniority() < self.seniority()).then(|| oldest.name_any())
+    }
+}
+
+/// The servers that may win or lose their package by this event, which the store does not yet have.
+pub fn affected_rivals(store: &Store<Watched>, event: &Event<Watched>) -> Vec<ObjectRef<Watched>> {
+    let (Event::Apply(server) | Event::Delete(server)) = event else {
+        return Vec::new();
+    };
+    let former = store.get(&ObjectRef::from_obj(server));
+    let is_same =
+        |former: &Watched| (former.claim(), former.admitted) == (server.claim(), server.admitted);
+    if matches!(event, Event::Apply(_)) && former.as_deref().is_some_and(is_same) {
+        return Vec::new();
+    }
+    let versions = former.as_deref().into_iter().chain([server]);
+    let rivals = versions.flat_map(|version| version.rivals(store.state()));
+    rivals.map(|rival| ObjectRef::from_obj(&*rival)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn server(name: &str, second: u8, screen: Option<&str>, package: &str) -> Watched {
+        let created = format!("2026-01-01T00:00:0{second}Z");
+        let screen = screen.map(|name| json!({"name": name}));
+        serde_json::from_value(json!({
+            "metadata": {"name": name, "namespace": "n", "creationTimestamp": created},
+            "spec": {"registry": "pypi", "package": package, "screenRef": screen},
+        }))
+        .unwrap()
+    }
+
+    #[test]
+    fn the_oldest_server_of_a_screen_and_package_wins() {
+        let all = vec![
+            Arc::new(server("old", 1, Some("s"), "A_b==1")),
+            Arc::new(server("free", 1, None, "a-b")),
+        ];
+        let verdict = |server: Watched| server.duplicate_of(all.clone());
+        assert_eq!(
+            verdict(server("new", 2, Some("s"), "a.B[x]")).unwrap(),
+            "old"
+        );
+        assert_eq!(verdict(server("older", 0, Some("s"), "a-b")), None);
+        assert_eq!(verdict(server("new", 2, Some("t"), "a-b")), None);
+        assert_eq!(verdict(server("new", 2, None, "a-b")), None);
+    }
+
+    #[test]
+    fn within_one_second_the_admitted_server_keeps_its_place() {
+        let (first, mut last) = (
+            server("a", 1, Some("s"), "p"),
+            server("z", 1, Some("s"), "p"),
+        );
+        assert_eq!(last.duplicate_of(vec![first.clone().into()]).unwrap(), "a");
+        last.admitted = true;
+        assert_eq!(first.duplicate_of(vec![last.into()]).unwrap(), "z");
+    }
+
+    #[test]
+    fn an_object_that_cannot_be_decoded_does_not_end_the_watch() {
+        let stored =
+            json!({"metadata": {"name": "a"}, "spec": {"registry": 7}, "status": {"phase": 7}});
+        assert!(
+            serde_json::from_value::<Watched>(stored)
+                .unwrap()
+                .spec
+                .is_none()
+        );
+    }
+}
