@@ -51,6 +51,7 @@ lint: test-tools console $(E2E_MODULES) ## Run the formatters' checks, the linte
 	helm lint --strict --quiet charts/botscreen
 	npm --prefix operator/console run --silent lint
 	npm --prefix e2e run --silent lint
+	cd images/desktop/screend/src/browser/page && export PATH=$(CURDIR)/e2e/node_modules/.bin:$$PATH && biome check --error-on-warnings . && tsc
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
 reload: binaries cluster ## Put changes into the running cluster; ONLY=operator, desktop or chart narrows it

@@ -14,8 +14,17 @@ function extract() {
   const ROLES = { a: "link", button: "button", summary: "button", select: "combobox", textarea: "textbox" };
   /** @type {Record<string, string>} */
   const INPUT_ROLES = {
-    button: "button", submit: "button", reset: "button", image: "button", checkbox: "checkbox", radio: "radio",
-    range: "slider", file: "file", password: "password", search: "searchbox", color: "button",
+    button: "button",
+    submit: "button",
+    reset: "button",
+    image: "button",
+    checkbox: "checkbox",
+    radio: "radio",
+    range: "slider",
+    file: "file",
+    password: "password",
+    search: "searchbox",
+    color: "button",
   };
 
   /** @type {Element[]} */
@@ -29,6 +38,9 @@ function extract() {
   /** A cut can split a surrogate pair, and JSON cannot carry half of one.
    * @type {(text: string | null | undefined, most: number) => string} */
   const short = (text, most) => (text ?? "").replace(/\s+/g, " ").trim().slice(0, most).toWellFormed();
+
+  /** A form's field named "matches" hides the method. @type {(element: Element, selector: string) => boolean} */
+  const matches = (element, selector) => Element.prototype.matches.call(element, selector);
 
   /** The children as they are drawn. @type {(element: Element) => Iterable<Node>} */
   const childrenOf = (element) => {
@@ -68,7 +80,7 @@ function extract() {
       const visible = style.visibility === "visible";
       if (visible) write(meet(element, style));
       const masked = style.getPropertyValue("-webkit-text-security") !== "none";
-      if (!masked && !element.matches("select, textarea, iframe, noscript, canvas, video, audio")) {
+      if (!masked && !matches(element, "select, textarea, iframe, noscript, canvas, video, audio")) {
         for (const child of childrenOf(element)) {
           if (child instanceof Element) walk(child, depth + 1);
           if (!(child instanceof Text) || !visible || length > most) continue;
@@ -90,10 +102,11 @@ function extract() {
 
   /** @param {Element | null | undefined} element */
   const labelText = (element) =>
-    element ? textOf(element, MOST.name, (inner) => inner.getAttribute("alt") ?? "") || "" : "";
+    element ? textOf(element, MOST.name, (inner) => inner.getAttribute("alt") ?? "") : "";
 
   /** @type {(element: Element) => Element[]} */
-  const labelsOf = (element) => [.../** @type {HTMLInputElement} */ (element).labels ?? []];
+  const labelsOf = (element) =>
+    "labels" in element && element.labels instanceof NodeList ? Array.from(/** @type {any} */ (element.labels)) : [];
 
   /** @param {Element} element */
   function nameOf(element) {
@@ -106,6 +119,7 @@ function extract() {
       () => labelsOf(element).map(labelText).join(" "),
       () => (button ? element.value || element.alt || element.type : editable(element) ? "" : labelText(element)),
       () => element.querySelector("[aria-label]")?.getAttribute("aria-label"),
+      () => element.querySelector("svg title")?.textContent,
       ...["placeholder", "title", "name"].map((attribute) => () => element.getAttribute(attribute)),
     ];
     for (const source of sources) {
@@ -120,12 +134,14 @@ function extract() {
 
   /** Also a password that its "show" button has turned into plain text. @param {Element} element */
   const secret = (element) =>
-    element.matches("input[type=password], [autocomplete*=password i], [autocomplete*=one-time-code i]," +
-      "[autocomplete*=cc-number i], [autocomplete*=cc-csc i], input[name*=passw i], input[id*=passw i]") ||
-    getComputedStyle(element).getPropertyValue("-webkit-text-security") !== "none";
+    matches(
+      element,
+      "input[type=password], [autocomplete*=password i], [autocomplete*=one-time-code i]," +
+        "[autocomplete*=cc-number i], [autocomplete*=cc-csc i], input[name*=passw i], input[id*=passw i]",
+    ) || getComputedStyle(element).getPropertyValue("-webkit-text-security") !== "none";
 
   /** @param {Element} element */
-  function valueOf(element) {
+  function stateOf(element) {
     if (element instanceof HTMLInputElement) {
       if (["checkbox", "radio"].includes(element.type)) return element.checked ? "checked" : "unchecked";
       if (INPUT_ROLES[element.type] === "button") return null;
@@ -145,9 +161,10 @@ function extract() {
 
   /** @param {Element} element */
   function roleOf(element) {
-    const native = element instanceof HTMLInputElement ? (INPUT_ROLES[element.type] ?? "textbox") : ROLES[element.localName];
+    const native =
+      element instanceof HTMLInputElement ? (INPUT_ROLES[element.type] ?? "textbox") : ROLES[element.localName];
     const role = short(element.getAttribute("role"), 30) || native || (editable(element) ? "textbox" : "clickable");
-    return element.matches(":disabled, [aria-disabled=true]") ? `disabled ${role}` : role;
+    return matches(element, ":disabled, [aria-disabled=true]") ? `disabled ${role}` : role;
   }
 
   /** Whether a click at this point would land on the element. @type {(element: Element, x: number, y: number) => boolean} */
@@ -165,7 +182,7 @@ function extract() {
     /** @type {Node | null} */
     let node = hit;
     while (node && node !== element) {
-      node = node instanceof ShadowRoot ? node.host : (/** @type {Element} */ (node).assignedSlot ?? node.parentNode);
+      node = node instanceof ShadowRoot ? node.host : (node instanceof Element && node.assignedSlot) || node.parentNode;
     }
     return node !== null;
   }
@@ -177,7 +194,13 @@ function extract() {
         const [left, right] = [Math.max(box.left, 0), Math.min(box.right, innerWidth)];
         const [top, bottom] = [Math.max(box.top, 0), Math.min(box.bottom, innerHeight)];
         if (right - left < 2 || bottom - top < 2) continue;
-        for (const [across, down] of [[0.5, 0.5], [0.2, 0.2], [0.8, 0.8], [0.8, 0.2], [0.2, 0.8]]) {
+        for (const [across, down] of [
+          [0.5, 0.5],
+          [0.2, 0.2],
+          [0.8, 0.8],
+          [0.8, 0.2],
+          [0.2, 0.8],
+        ]) {
           const [x, y] = [left + (right - left) * across, top + (bottom - top) * down];
           if (reaches(element, x, y)) return [x, y];
         }
@@ -188,7 +211,7 @@ function extract() {
 
   /** @type {(element: Element, style: CSSStyleDeclaration) => string} */
   function collect(element, style) {
-    if (element.matches("iframe, frame")) {
+    if (matches(element, "iframe, frame")) {
       return element.clientWidth > 1 && element.clientHeight > 1 ? `\u0001${shownFrames.push(element) - 1}\u0001` : "";
     }
     const parent = element.assignedSlot ?? element.parentElement ?? /** @type {ShadowRoot} */ (element.parentNode).host;
@@ -196,9 +219,10 @@ function extract() {
     const pointed = style.cursor === "pointer" && parent && getComputedStyle(parent).cursor !== "pointer";
     const labelled = element instanceof HTMLLabelElement ? element.control : null;
     const control = labelled ? !labelled.checkVisibility({ visibilityProperty: true }) && labelled : element;
-    if (control && (labelled || pointed || element.matches(CONTROL))) {
+    if (control && (labelled || pointed || matches(element, CONTROL))) {
       const box = element.getBoundingClientRect();
-      const list = box.bottom > 0 && box.top < innerHeight && box.right > 0 && box.left < innerWidth ? inView : outOfView;
+      const list =
+        box.bottom > 0 && box.top < innerHeight && box.right > 0 && box.left < innerWidth ? inView : outOfView;
       if (list.length < 2 * MOST.controls) list.push(control);
     }
     return "";
@@ -208,7 +232,7 @@ function extract() {
   Object.assign(globalThis, { shownFrames });
   nodes = 0;
   const controls = [...new Set([...inView, ...outOfView])].slice(0, 2 * MOST.controls).map((element) => {
-    const value = valueOf(element);
+    const value = stateOf(element);
     return {
       role: roleOf(element),
       name: nameOf(element),

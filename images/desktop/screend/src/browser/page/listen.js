@@ -22,6 +22,8 @@ function listen() {
 
   const steps = [0.002, 0.25, 0.5, 0.75, 0.97];
   const points = steps.flatMap((y) => steps.map((x) => [Math.floor(x * innerWidth), Math.floor(y * innerHeight)]));
-  const free = points.find(([x, y]) => document.elementFromPoint(x, y)?.matches("iframe, frame, embed, object") === false);
+  const free = points.find(
+    ([x, y]) => document.elementFromPoint(x, y)?.matches("iframe, frame, embed, object") === false,
+  );
   return { point: free ?? null, size: [innerWidth, innerHeight] };
 }

@@ -10,7 +10,8 @@ function place(frame, points) {
   const root = /** @type {Document | ShadowRoot} */ (frame.getRootNode());
   return points.map((point) => {
     if (!point) return null;
-    const x = box.left + ((frame.clientLeft + parseFloat(style.paddingLeft) + point[0]) * box.width) / frame.offsetWidth;
+    const x =
+      box.left + ((frame.clientLeft + parseFloat(style.paddingLeft) + point[0]) * box.width) / frame.offsetWidth;
     const y = box.top + ((frame.clientTop + parseFloat(style.paddingTop) + point[1]) * box.height) / frame.offsetHeight;
     return Number.isFinite(x + y) && root.elementFromPoint(x, y) === frame ? [x, y] : null;
   });

@@ -1,0 +1,88 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { connectPlaywright, killChromium } from "../lib/cdp.js";
+import { createScreen, eventually, startSite, testNamespace } from "../lib/index.js";
+
+const ns = await testNamespace("logins");
+const [site, screen] = await Promise.all([startSite(ns), createScreen(ns, "a")]);
+const [bot, ada] = await Promise.all([screen.bot(), screen.person()]);
+
+const account = await site.page("/account", "<body><script>document.body.append(localStorage.user)</script>");
+
+/** Signs in while a person holds the lease, in all three ways that sites remember it. */
+async function signInAs(user) {
+  await site.page(`/sign-in/${user}`, "", {
+    "set-cookie": [`lasting=${user}; Path=/; HttpOnly; Max-Age=86400`, `session=${user}; Path=/; HttpOnly`],
+  });
+  const form = `<script src="/record.js"></script><script type="module">
+    while (!(await fetch("/go/${user}")).ok) await new Promise((done) => setTimeout(done, 100));
+    await fetch("/sign-in/${user}");
+    localStorage.user = "${user}";
+    record("signed-in", "${user}");
+  </script>`;
+  await bot.post("/tabs", { url: await site.page(`/form/${user}`, form) });
+  await ada.post("/lease");
+  await site.page(`/go/${user}`, "");
+  await eventually("the login", async () => (await site.recorded("signed-in")).includes(user));
+}
+
+async function assertCookiesOf(user) {
+  await bot.post("/tabs", { url: account });
+  const { cookie = "" } = (await site.requests("/account")).at(-1).headers;
+  assert.deepEqual(cookie.split("; ").sort(), [`lasting=${user}`, `session=${user}`]);
+}
+
+async function assertSignedInAs(user) {
+  await assertCookiesOf(user);
+  assert.equal((await bot.get("/page")).text, user);
+}
+
+/** Even a forced delete sends SIGTERM first, so Chromium is killed before it. */
+async function killPod(beforeDelete = () => {}) {
+  const { name, uid } = (await screen.pod()).metadata;
+  await killChromium(screen);
+  await beforeDelete();
+  await ns.kubectl(["delete", "pod", name, "--force", "--grace-period=0"]);
+  await eventually("a new pod", async () => {
+    await bot.post("/start");
+    assert.notEqual((await screen.pod()).metadata.uid, uid);
+  });
+}
+
+test("log in, hand back, stop at once, wake: still logged in, with session cookies too", async () => {
+  await signInAs("stopped");
+  await ada.delete("/lease");
+  await ada.post("/stop");
+  await assertSignedInAs("stopped");
+});
+
+test("log in, hand back, the pod is killed two seconds later: still logged in", async () => {
+  await signInAs("killed");
+  await ada.delete("/lease");
+  await sleep(2000);
+  await killPod();
+  await assertSignedInAs("killed");
+});
+
+test("a new pod starts on the Singleton files of another host, and the cookies are there", async () => {
+  await signInAs("moved");
+  await ada.delete("/lease");
+  const lock = "/profile/chromium/SingletonLock";
+  await killPod(() => screen.sh(`test -L ${lock} && ln -sfn another-host-77 ${lock}`));
+  assert.equal(await screen.sh(`readlink ${lock}`), "another-host-77");
+  await assertCookiesOf("moved");
+});
+
+test("the hand-back writes the cookies also when only a private context has a page", async (t) => {
+  await bot.post("/tabs", { url: account });
+  const { browser, context } = await connectPlaywright(t, await screen.cdpUrl());
+  await (await browser.newContext()).newPage();
+  const cookie = (name, more) => ({ name, value: "private", url: site.url, ...more });
+  await context.addCookies([cookie("session"), cookie("lasting", { expires: Date.now() / 1000 + 86400 })]);
+  for (const page of context.pages()) await page.close();
+  await ada.post("/lease");
+  await ada.delete("/lease");
+  await killChromium(screen);
+  await assertCookiesOf("private");
+});
