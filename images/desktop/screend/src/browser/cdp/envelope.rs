@@ -125,7 +125,7 @@ pub fn too_large_reply(start: &[u8], most: usize) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
     use serde_json::Value;
 
     fn content() -> impl Strategy<Value = Value> {
@@ -135,11 +135,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::seeded(256))]
 
         #[test]
         fn a_rewritten_reply_keeps_its_content_whatever_that_imitates(

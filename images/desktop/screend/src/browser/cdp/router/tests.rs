@@ -1,7 +1,7 @@
 //! The router against a model of Chromium that answers late, while clients come and go.
 
 use super::*;
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
 use std::collections::{HashSet, VecDeque};
 
 #[derive(Default)]
@@ -170,11 +170,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded(256))]
 
     #[test]
     fn clients_get_only_their_own_messages_and_leave_nothing_behind(steps in steps()) {
