@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import http from "node:http";
 import { test } from "node:test";
-import { connectPlaywright, connectPuppeteer } from "../lib/cdp.js";
+import { connectPlaywright, connectPuppeteer, connectSocket } from "../lib/cdp.js";
 import { createScreen, eventually, startSite, testNamespace } from "../lib/index.js";
 
 const ns = await testNamespace("tools");
@@ -134,6 +134,15 @@ test("a page that is stuck in a dialog or a loop gives a clear error, and can be
     await bot.post("/tabs", { url: `${site.url}/near` });
     assert.equal((await bot.get("/page")).text, "Near text");
   }
+});
+
+test("a crashed tab says so, and its address opens again", async (t) => {
+  const { id } = await bot.post("/tabs", { url: `${site.url}/near` });
+  const direct = await connectSocket(t, bot, `/cdp/devtools/page/${id}`);
+  direct.send("Page.crash").catch(() => {});
+  await eventually("the crash", () => assert.rejects(bot.get("/page"), { message: /the tab has crashed/ }));
+  await bot.post("/tabs", { url: `${site.url}/near` });
+  assert.equal((await bot.get("/page")).text, "Near text");
 });
 
 test("files go in and out of the workspace unchanged, for the bot and for a person", async () => {

@@ -1,6 +1,7 @@
 //! Sends a tab to an address, and waits for the page.
 
 use super::cdp::{Failure, Link};
+use super::tabs;
 use crate::files::Workspace;
 use botscreen_protocol::{Code, Error, limits};
 use serde_json::json;
@@ -53,17 +54,34 @@ pub fn origin(url: &Url) -> String {
     }
 }
 
-/// A page that has begun to show but is still loading when the time is up counts as opened.
-pub async fn go(link: &mut Link, tab: &str, url: &Url) -> Result<(), Error> {
+/// Gives the id of the tab that shows the page. One that has begun to show but is still loading
+/// when the time is up counts as opened.
+pub async fn go(link: &mut Link, tab: String, url: &Url) -> Result<String, Error> {
+    let session = link.attach(&tab).await?;
+    link.tell(&session, "Inspector.enable", json!({})).await;
+    // Also brings news of dialogs from now on.
+    let (tab, session) = match link.call(&session, "Page.enable", json!({})).await {
+        // A stuck or crashed page never makes way for the next, so a new tab takes its place.
+        Err(Failure::Silent | Failure::Dialog(_) | Failure::Refused(_)) => {
+            let fresh = tabs::create(link, "about:blank").await?;
+            tabs::close(link, &tab).await?;
+            let session = link.attach(&fresh).await?;
+            link.call(&session, "Page.enable", json!({})).await?;
+            (fresh, session)
+        }
+        other => other.map(|_| (tab, session))?,
+    };
+    load(link, &session, url).await?;
+    Ok(tab)
+}
+
+async fn load(link: &mut Link, session: &str, url: &Url) -> Result<(), Error> {
     let deadline = Instant::now() + PATIENCE;
-    let session = link.attach(tab).await?;
-    // For news of dialogs. A stuck page would not answer, and leaving it must still work.
-    link.tell(&session, "Page.enable", json!({})).await;
     let params = json!({"url": url.as_str()});
-    let navigation = link.call_within(PATIENCE, &session, "Page.navigate", params);
+    let navigation = link.call_within(PATIENCE, session, "Page.navigate", params);
     let outcome = match navigation.await {
         Err(Failure::Silent) => {
-            link.tell(&session, "Page.stopLoading", json!({})).await;
+            link.tell(session, "Page.stopLoading", json!({})).await;
             let (origin, seconds) = (origin(url), PATIENCE.as_secs());
             let message = format!("{origin} did not answer in {seconds} s");
             return Err(Error::new(Code::Timeout, message));
@@ -83,7 +101,7 @@ pub async fn go(link: &mut Link, tab: &str, url: &Url) -> Result<(), Error> {
     while let Some(left) = deadline.checked_duration_since(Instant::now()) {
         let params = json!({"expression": LOADED, "awaitPromise": true});
         match link
-            .call_within(left, &session, "Runtime.evaluate", params)
+            .call_within(left, session, "Runtime.evaluate", params)
             .await
         {
             // The page has sent the tab on to another.

@@ -146,7 +146,7 @@ async fn open_url(
         app.timeline
             .action(format!("open {}", navigate::origin(&url)));
         tabs::focus(link, &id).await?;
-        navigate::go(link, &id, &url).await?;
+        let id = navigate::go(link, id, &url).await?;
         Ok(tabs::find(link, &windows(app).await?, Some(&id)).await?.tab)
     })
     .await

@@ -119,6 +119,19 @@ pub async fn create(link: &mut Link, url: &str) -> Result<String, Failure> {
     Ok(made["targetId"].as_str().unwrap_or_default().into())
 }
 
+/// Waits until it is gone: a page of the same site might otherwise join its process.
+pub async fn close(link: &mut Link, id: &str) -> Result<(), Failure> {
+    unless_closed(link.browser("Target.closeTarget", json!({"targetId": id})).await)?;
+    for _ in 0..100 {
+        let pages = targets(link, "page").await?;
+        if pages.iter().all(|page| page.target_id != id) {
+            break;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    }
+    Ok(())
+}
+
 fn no_such_tab(id: &str) -> Error {
     let id: String = id.chars().take(64).collect();
     let message = format!("there is no tab {id}; list the tabs to get their ids");
