@@ -98,6 +98,13 @@ test("tabs are listed in order and focused, also when they have the same address
   await assert.rejects(bot.post("/tabs/none/focus"), { code: "not_found", message: /no tab none/ });
 });
 
+test("typing goes to a page that was just opened, and not to the address bar", async () => {
+  await open("/search", "<input autofocus aria-label=Search>", { newTab: true });
+  await bot.screenshot("?settle=true");
+  await bot.act({ action: "type", text: "shoes" });
+  await eventually("the text", async () => named(await bot.get("/page"), "Search").value === "shoes");
+});
+
 test("a long page is read in parts that join up", async () => {
   const text = "aç👍 ".repeat(20_000).trim();
   await open("/long", `<p>${text}`);

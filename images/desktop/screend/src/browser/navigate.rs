@@ -71,6 +71,8 @@ pub async fn go(link: &mut Link, tab: String, url: &Url) -> Result<String, Error
         }
         other => other.map(|_| (tab, session))?,
     };
+    // Takes the keyboard from the address bar, where a blank tab leaves it.
+    link.call(&session, "Page.bringToFront", json!({})).await?;
     load(link, &session, url).await?;
     Ok(tab)
 }
