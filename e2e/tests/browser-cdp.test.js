@@ -6,6 +6,7 @@ import net from "node:net";
 import { test } from "node:test";
 import { chromiums, connectPlaywright, connectPuppeteer, connectSocket, killChromium } from "../lib/cdp.js";
 import { createScreen, eventually, gatewayUrl, startSite, testNamespace } from "../lib/index.js";
+import { rfb, Viewer } from "../lib/viewer.js";
 
 const ns = await testNamespace("cdp");
 const site = await startSite(ns);
@@ -162,14 +163,16 @@ test("with the bot's request interception on, a take-over lets the person's page
   const page = await context.newPage();
   await site.page("/popup", `<script src="/record.js"></script><script>record("popup", true)</script>`);
   const opener = `<script src="/record.js"></script>
-    <button onclick="fetch('/start').then(() => { record('released', true); open('/popup'); })">Go</button>`;
+    <button onclick="fetch('/start').then(() => record('released', true))">Held</button>
+    <button onclick="open('/popup')">Pop up</button>`;
   await page.goto(await site.page("/opener", opener));
+  const popUp = (await bot.get("/page")).controls.find((control) => control.name === "Pop up").coordinate;
   const stuck = await connectSocket(t, bot);
   const held = Promise.withResolvers();
   await context.route("**/*", () => held.resolve());
   await stuck.send("Target.setAutoAttach", { autoAttach: true, waitForDebuggerOnStart: true, flatten: true });
   await stuck.send("Fetch.enable");
-  await page.click("button");
+  await page.click("text=Held");
   await held.promise;
 
   await takeOver(t);
@@ -177,8 +180,12 @@ test("with the bot's request interception on, a take-over lets the person's page
   await eventually("Playwright to be cut off", () => !browser.isConnected());
   await assert.rejects(bot.socket("/cdp"), { status: 423, code: "human_has_control" });
   await eventually("the held request", async () => (await site.recorded("released")).length === 1);
+  const viewer = await Viewer.open(ada);
+  t.after(() => viewer.close());
+  viewer.send(rfb.click(popUp));
+  await eventually("the pop-up", async () => (await site.recorded("popup")).length === 1);
   await dock(`${site.url}/popup`);
-  await eventually("the pop-up and the new tab", async () => (await site.recorded("popup")).length === 2);
+  await eventually("the new tab", async () => (await site.recorded("popup")).length === 2);
 });
 
 test("a page in the bot's own context stays open at a take-over, and closes when the bot just leaves", async (t) => {

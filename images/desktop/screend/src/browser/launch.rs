@@ -157,7 +157,8 @@ fn spawn(context: &Context, sandbox: Sandbox) -> io::Result<(Arc<Hub>, Child, Jo
         .stderr(their_errors);
     let child = context.children.spawn(&mut command)?;
     let complaints = tokio::spawn(first_complaint(errors));
-    Ok((Hub::start(commands, answers), child, complaints))
+    let downloads = context.paths.downloads().display().to_string();
+    Ok((Hub::start(commands, answers, downloads), child, complaints))
 }
 
 fn flags(context: &Context, sandbox: Sandbox) -> Vec<String> {

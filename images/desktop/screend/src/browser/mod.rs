@@ -30,6 +30,7 @@ use url::Url;
 /// How long a Chromium that does not answer may hold up a take-over, a hand-back or a stop.
 const PATIENCE: Duration = Duration::from_secs(8);
 const TIDY_INTERVAL: Duration = Duration::from_secs(10);
+const STALLED_DOWNLOAD: Duration = Duration::from_secs(120);
 /// No page can have this origin, so clearing its cookies deletes nothing.
 const UNUSED_ORIGIN: &str = "https://flush.botscreen.invalid";
 
@@ -205,8 +206,12 @@ impl Browser {
 
     fn is_downloading(&self) -> bool {
         let entries = std::fs::read_dir(self.0.context.paths.downloads());
-        let mut paths = entries.into_iter().flatten().flatten().map(|e| e.path());
-        paths.any(|path| path.extension().is_some_and(|it| it == "crdownload"))
+        entries.into_iter().flatten().flatten().any(|entry| {
+            // A killed Chromium leaves such files behind.
+            let changed = entry.metadata().and_then(|it| it.modified());
+            let fresh = changed.is_ok_and(|at| at.elapsed().unwrap_or_default() < STALLED_DOWNLOAD);
+            fresh && entry.path().extension() == Some("crdownload".as_ref())
+        })
     }
 
     fn latest(&self) -> Option<Instance> {

@@ -48,7 +48,14 @@ pub fn prepare(profile: &Path, downloads: &Path, start_page: &str) -> io::Result
     let preferences = json!({
         // "Continue where you left off" is what keeps session cookies.
         "session": {"restore_on_startup": 1},
-        "profile": {"exit_type": "Normal", "password_manager_leak_detection": false},
+        "profile": {
+            "exit_type": "Normal",
+            "password_manager_leak_detection": false,
+            // These two prompts would hold a download back, and CDP cannot answer them. The first
+            // is lifted for plain HTTP sites alone, where there is no secure content to mix with.
+            "content_settings": {"exceptions": {"mixed_script": {"http://*,*": {"setting": 1}}}},
+            "default_content_setting_values": {"automatic_downloads": 1},
+        },
         "credentials_enable_service": false,
         "autofill": {"credit_card_enabled": false, "profile_enabled": false},
         "translate": {"enabled": false},

@@ -121,7 +121,10 @@ pub async fn create(link: &mut Link, url: &str) -> Result<String, Failure> {
 
 /// Waits until it is gone: a page of the same site might otherwise join its process.
 pub async fn close(link: &mut Link, id: &str) -> Result<(), Failure> {
-    unless_closed(link.browser("Target.closeTarget", json!({"targetId": id})).await)?;
+    unless_closed(
+        link.browser("Target.closeTarget", json!({"targetId": id}))
+            .await,
+    )?;
     for _ in 0..100 {
         let pages = targets(link, "page").await?;
         if pages.iter().all(|page| page.target_id != id) {

@@ -40,7 +40,6 @@ struct Peer {
     phase: watch::Sender<Phase>,
 }
 
-#[derive(Default)]
 struct State {
     router: Router,
     peers: HashMap<ClientId, Peer>,
@@ -54,10 +53,13 @@ pub struct Hub {
 }
 
 impl Hub {
-    pub fn start(to_browser: Sender, from_browser: Receiver) -> Arc<Self> {
+    pub fn start(to_browser: Sender, from_browser: Receiver, downloads: String) -> Arc<Self> {
         let (outgoing, queue) = mpsc::unbounded_channel();
         let hub = Arc::new(Self {
-            state: Mutex::default(),
+            state: Mutex::new(State {
+                router: Router::new(downloads),
+                peers: HashMap::new(),
+            }),
             outgoing,
             room: Arc::new(Semaphore::new(OUTGOING_BYTES)),
             gone: CancellationToken::new(),

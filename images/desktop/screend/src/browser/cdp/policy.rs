@@ -15,8 +15,9 @@ pub enum Verdict {
     Refuse(&'static str),
 }
 
-pub fn judge(method: &str, params: &str) -> Verdict {
-    let edit = |edit: fn(Map<String, Value>) -> Verdict| match serde_json::from_str(params) {
+/// `downloads` is the folder in the workspace.
+pub fn judge(method: &str, params: &str, downloads: &str) -> Verdict {
+    let edit = |edit: &dyn Fn(Map<String, Value>) -> Verdict| match serde_json::from_str(params) {
         Ok(params) => edit(params),
         Err(_) => Verdict::Refuse("params must be an object"),
     };
@@ -26,17 +27,25 @@ pub fn judge(method: &str, params: &str) -> Verdict {
         "Target.exposeDevToolsProtocol" => {
             Verdict::Refuse("a page with its own CDP connection would outlast a take-over")
         }
-        "Browser.setDownloadBehavior" | "Page.setDownloadBehavior" => edit(keep_downloads),
-        "Target.createBrowserContext" => edit(keep_context),
-        "Target.sendMessageToTarget" => edit(judge_wrapped),
+        "Browser.setDownloadBehavior" | "Page.setDownloadBehavior" => {
+            edit(&|params| keep_downloads(params, downloads))
+        }
+        "Target.createBrowserContext" => edit(&keep_context),
+        "Target.sendMessageToTarget" => edit(&judge_wrapped),
         _ => Verdict::Pass,
     }
 }
 
 /// Playwright would send everybody's downloads to a temporary path that exists on its own machine.
-fn keep_downloads(mut params: Map<String, Value>) -> Verdict {
-    params.insert("behavior".into(), json!("default"));
-    params.remove("downloadPath");
+fn keep_downloads(mut params: Map<String, Value>, downloads: &str) -> Verdict {
+    if params.get("browserContextId").is_some_and(Value::is_string) {
+        // By default a private context asks where to save, in a dialog that CDP cannot answer.
+        params.insert("behavior".into(), json!("allow"));
+        params.insert("downloadPath".into(), json!(downloads));
+    } else {
+        params.insert("behavior".into(), json!("default"));
+        params.remove("downloadPath");
+    }
     Verdict::Rewrite(Value::Object(params).to_string())
 }
 
@@ -58,7 +67,7 @@ fn judge_wrapped(params: Map<String, Value>) -> Verdict {
         return Verdict::Refuse("message must be a CDP command");
     };
     let nested = inner.method == "Target.sendMessageToTarget";
-    if nested || judge(&inner.method, inner.params()) != Verdict::Pass {
+    if nested || judge(&inner.method, inner.params(), "") != Verdict::Pass {
         return Verdict::Refuse("this command needs a session attached with flatten: true");
     }
     Verdict::Rewrite(Value::Object(params).to_string())
@@ -72,7 +81,7 @@ mod tests {
     fn downloads_stay_in_the_workspace_and_keep_their_events() {
         let asked = r#"{"behavior":"allowAndName","downloadPath":"/tmp/x","eventsEnabled":true}"#;
         assert_eq!(
-            judge("Browser.setDownloadBehavior", asked),
+            judge("Browser.setDownloadBehavior", asked, "/w"),
             Verdict::Rewrite(r#"{"behavior":"default","eventsEnabled":true}"#.into())
         );
     }
@@ -82,7 +91,7 @@ mod tests {
         let wrap = |method: &str| {
             let message = json!({"id": 1, "method": method}).to_string();
             let params = json!({"sessionId": "A", "message": message});
-            judge("Target.sendMessageToTarget", &params.to_string())
+            judge("Target.sendMessageToTarget", &params.to_string(), "/w")
         };
         assert_eq!(
             wrap("Browser.close"),

@@ -66,6 +66,7 @@ enum Pending {
 
 #[derive(Default)]
 pub struct Router {
+    downloads: String,
     clients: HashMap<ClientId, Client>,
     sessions: HashMap<String, Session>,
     pending: HashMap<i32, Pending>,
@@ -83,6 +84,13 @@ enum Maker {
 }
 
 impl Router {
+    pub fn new(downloads: String) -> Self {
+        Self {
+            downloads,
+            ..Self::default()
+        }
+    }
+
     pub fn take_effects(&mut self) -> Vec<Effect> {
         std::mem::take(&mut self.effects)
     }
@@ -194,7 +202,7 @@ impl Router {
         }
         state.paused &= command.method != "Runtime.runIfWaitingForDebugger";
         let verdict = match owner {
-            Owner::Bot => policy::judge(&command.method, command.params()),
+            Owner::Bot => policy::judge(&command.method, command.params(), &self.downloads),
             Owner::Screend => Verdict::Pass,
         };
         let params = match &verdict {
