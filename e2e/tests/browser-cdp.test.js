@@ -180,7 +180,7 @@ test("with the bot's request interception on, a take-over lets the person's page
   await eventually("Playwright to be cut off", () => !browser.isConnected());
   await assert.rejects(bot.socket("/cdp"), { status: 423, code: "human_has_control" });
   await eventually("the held request", async () => (await site.recorded("released")).length === 1);
-  const viewer = await Viewer.open(ada);
+  const viewer = await Viewer.connect(ada);
   t.after(() => viewer.close());
   viewer.send(rfb.click(popUp));
   await eventually("the pop-up", async () => (await site.recorded("popup")).length === 1);
