@@ -59,6 +59,7 @@ reload: binaries cluster ## Put changes into the running cluster; ONLY=operator,
 
 test-setup: test-tools binaries cluster $(E2E_MODULES) ## Set up as `make test` does, and stop there
 	@$(LOCKED) e2e/cluster/internet.sh off
+	@$(LOCKED) e2e/registry/start.sh --restart
 	@$(LOCKED) e2e/images/update.sh site
 	@source .local/env && node e2e/lib/install-webhook.js
 	@e2e/cluster/install-chart.sh $(IMAGES)
@@ -74,6 +75,7 @@ cluster: tools
 	@e2e/cluster/write-env.sh
 	@e2e/images/prebuilt.sh /bin busybox
 	@$(LOCKED) e2e/images/update.sh pause
+	@$(LOCKED) e2e/registry/start.sh
 
 binaries: $(if $(filter operator,$(IMAGES)),console)
 	@e2e/cluster/install-tools.sh images

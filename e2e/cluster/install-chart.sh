@@ -9,6 +9,26 @@ source "$repo/.local/env"
 namespace=botscreen-system
 tag_of() { cat "$record/state/image-tags/$1" 2>/dev/null || die "the $1 image was never loaded; run: make reload"; }
 
+# Adds to the caller's values. e2e/registry/main.js describes the other end.
+use_local_registry() {
+  kubectl apply --server-side --force-conflicts --filename - >/dev/null <<END
+apiVersion: v1
+kind: Namespace
+metadata: {name: $namespace}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: local-registry, namespace: $namespace}
+stringData: {npm-token: "$(<"$packages/password")", pypi-username: botscreen, pypi-password: "$(<"$packages/password")"}
+END
+  values+=(
+    --set-string "packages.npm.registry=https://$registry_name/npm/,packages.pypi.index=https://$registry_name/pypi/simple/"
+    --set-string "packages.proxy=http://$host_address:$registry_port,packages.existingSecret=local-registry"
+    --set-file "packages.caBundle=$packages/ca.crt"
+    --set-json "packages.egress=[{\"cidr\": \"$host_address/32\", \"ports\": [{\"port\": $registry_port}]}]"
+  )
+}
+
 install_chart() {
   local operator desktop values
   operator=$(tag_of operator)
@@ -19,6 +39,7 @@ install_chart() {
     --set-string "externalURL=$BOTSCREEN_URL"
     --set "gateway.service.type=NodePort,gateway.service.nodePort=$gateway_node_port"
   )
+  use_local_registry
   if kubectl --namespace botscreen-e2e get service webhook >/dev/null 2>&1; then
     values+=(--set-string help.webhook.url=http://webhook.botscreen-e2e.svc.cluster.local/webhook)
   fi
@@ -26,7 +47,7 @@ install_chart() {
   say "Installing the chart"
   # An interrupted helm leaves a record that would block every later upgrade.
   kubectl --namespace "$namespace" delete secret --selector 'owner=helm,status in (pending-install,pending-upgrade)' >/dev/null
-  helm upgrade --install botscreen "$repo/charts/botscreen" --namespace "$namespace" --create-namespace \
+  helm upgrade --install botscreen "$repo/charts/botscreen" --namespace "$namespace" \
     --reset-values --force-conflicts --history-max 3 "${values[@]}" >/dev/null
 }
 

@@ -88,6 +88,8 @@ for purpose; do
       want conntrack conntrack
       want slirp4netns slirp4netns
       want socat socat
+      want openssl openssl
+      want pip3 python3-pip
       want /usr/share/doc/busybox-static busybox-static
       ;;
     lint) want shellcheck shellcheck ;;

@@ -10,6 +10,10 @@ source "$cluster/node/addresses.sh"
 # Downloads and image layers, kept for every checkout.
 cache=/var/cache/botscreen
 tools=$cache/tools
+# The package registry's certificate, password, cache and log.
+packages=$cache/packages
+registry_name=registry.botscreen.test
+registry_port=30781
 # A machine has one cluster. This says which process it is and which checkout holds its state.
 record=/run/botscreen-cluster
 host_link=botscreen0

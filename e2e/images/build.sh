@@ -17,6 +17,7 @@ log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 if ! buildah bud --isolation chroot --layers --pull-never \
   --build-arg BASE_IMAGE=localhost/botscreen-base:trixie --build-arg BINARIES=prebuilt \
+  --secret id=ca-bundle,src=/etc/ssl/certs/ca-certificates.crt \
   --file "$dockerfile" --tag "localhost/botscreen-$name" . >"$log" 2>&1; then
   tail -n 40 "$log" >&2
   die "$dockerfile did not build"

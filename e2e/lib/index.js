@@ -4,6 +4,8 @@ export { Caller, callTool, gatewayUrl, Refusal } from "./gateway.js";
 export { condition, read } from "./kubernetes.js";
 export { Namespace, restrictedPodSpec, testNamespace } from "./namespace.js";
 export { Picture } from "./picture.js";
+export { packageName, publish, registryRequests, setFault } from "./registry.js";
 export { attempt, inNode, kubectl, repo, restartComponent, run } from "./run.js";
 export { createScreen, Screen, screenManifest } from "./screen.js";
+export { applyServer, createServer, Server, serverManifest } from "./server.js";
 export { startSite, webhookPosts } from "./site.js";

@@ -168,6 +168,7 @@ function describe(name) {
     `--- ${name} after a failure`,
     show(name, "get", "pods,persistentvolumeclaims"),
     show(name, "get", "botscreens", "--output", `jsonpath=${conditions}`),
+    show(name, "get", "packageservers", "--output", "wide"),
     ...show(name, "get", "events", "--sort-by", ".metadata.resourceVersion").split("\n").slice(-20),
     show(name, ...allLogs, "30"),
     show("botscreen-system", "get", "pods"),
