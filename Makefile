@@ -7,9 +7,10 @@ export PATH := $(CURDIR)/.local/bin:$(PATH)
 
 PROFILE ?= dev
 INTERNET ?= on
-IMAGES := $(filter operator desktop,$(or $(ONLY),operator desktop))
+IMAGES := $(filter operator desktop runner,$(or $(ONLY),operator desktop runner))
 binary_of_operator := botscreen-operator
 binary_of_desktop := screend
+binary_of_runner := runner
 IMAGE_BINARIES := $(foreach image,$(IMAGES),$(binary_of_$(image)))
 
 # Every checkout on a machine shares the cluster and the image store.
@@ -54,7 +55,7 @@ lint: test-tools console $(E2E_MODULES) ## Run the formatters' checks, the linte
 	cd images/desktop/screend/src/browser/page && export PATH=$(CURDIR)/e2e/node_modules/.bin:$$PATH && biome check --error-on-warnings . && tsc
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
-reload: binaries cluster ## Put changes into the running cluster; ONLY=operator, desktop or chart narrows it
+reload: binaries cluster ## Put changes into the running cluster; ONLY=operator, desktop, runner or chart narrows it
 	@e2e/cluster/install-chart.sh $(IMAGES)
 
 test-setup: test-tools binaries cluster $(E2E_MODULES) ## Set up as `make test` does, and stop there

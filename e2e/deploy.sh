@@ -54,6 +54,8 @@ say "Pushing images for $platform to $registry with $builder"
 operator_tag=$tag
 "push_with_$builder" desktop
 desktop_tag=$tag
+"push_with_$builder" runner
+runner_tag=$tag
 
 say "Installing into the context '$context'"
 read -ra helm_args <<<"${HELM_ARGS:-}"
@@ -61,4 +63,5 @@ helm upgrade --install botscreen charts/botscreen --namespace botscreen-system -
   --reset-then-reuse-values --wait --timeout 10m \
   --set-string "image.repository=$registry/botscreen-operator,image.tag=$operator_tag" \
   --set-string "desktopImage.repository=$registry/botscreen-desktop,desktopImage.tag=$desktop_tag" \
+  --set-string "runnerImage.repository=$registry/botscreen-runner,runnerImage.tag=$runner_tag" \
   ${helm_args[@]+"${helm_args[@]}"}

@@ -30,12 +30,14 @@ END
 }
 
 install_chart() {
-  local operator desktop values
+  local operator desktop runner values
   operator=$(tag_of operator)
   desktop=$(tag_of desktop)
+  runner=$(tag_of runner)
   values=(
     --set-string "image.repository=localhost/botscreen-operator,image.tag=$operator,image.pullPolicy=IfNotPresent"
     --set-string "desktopImage.repository=localhost/botscreen-desktop,desktopImage.tag=$desktop"
+    --set-string "runnerImage.repository=localhost/botscreen-runner,runnerImage.tag=$runner"
     --set-string "externalURL=$BOTSCREEN_URL"
     --set "gateway.service.type=NodePort,gateway.service.nodePort=$gateway_node_port"
   )

@@ -72,6 +72,19 @@ export class Server {
   }
 
   /**
+   * Gives the `Ready` condition's message once it has that reason.
+   * @param {string} reason
+   */
+  async waitForReason(reason) {
+    /** @param {any} status */
+    const ready = (status) => condition({ status }, "Ready");
+    const settled = (/** @type {any} */ status) => ready(status)?.reason === reason || status.phase === "Ready";
+    const status = await this.waitUntil(`to report ${reason}`, settled);
+    assert.equal(ready(status)?.reason, reason, summary(status));
+    return ready(status)?.message;
+  }
+
+  /**
    * Asks for a new test, or for resolving again, and waits until the controller has taken it up.
    * @param {"test" | "update"} what
    */

@@ -5,7 +5,17 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { pipeline } from "node:stream";
 import { test } from "node:test";
-import { attempt, createScreen, eventually, read, repo, run, testNamespace } from "../../lib/index.js";
+import {
+  attempt,
+  createServer as createPackageServer,
+  createScreen,
+  eventually,
+  publish,
+  read,
+  repo,
+  run,
+  testNamespace,
+} from "../../lib/index.js";
 
 const ns = await testNamespace("deploy");
 
@@ -34,7 +44,7 @@ test("make deploy without a registry says what it needs", async () => {
   assert.match(stderr, /say where to push the images: make deploy REGISTRY=/);
 });
 
-test("make deploy pushes both images, and a screen runs from the registry's", async (t) => {
+test("make deploy pushes the images, and a screen and a server run from the registry's", async (t) => {
   // Put the local images back, whatever happens.
   t.after(() => run("e2e/cluster/install-chart.sh", []));
   const registry = await startRegistry(t);
@@ -57,4 +67,8 @@ test("make deploy pushes both images, and a screen runs from the registry's", as
   const screen = await createScreen(ns, "pulled");
   assert.equal((await (await screen.bot()).screenshot()).width, 1440);
   assert.match((await screen.pod()).spec.containers[0].image, new RegExp(`^${registry}/botscreen-desktop:`));
+
+  const server = await createPackageServer(ns, "pulled-server", await publish());
+  assert.equal(await server.call("echo", { text: "hello" }), "hello");
+  assert.match((await server.pod()).spec.containers[0].image, new RegExp(`^${registry}/botscreen-runner:`));
 });
