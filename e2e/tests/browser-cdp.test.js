@@ -164,7 +164,7 @@ test("with the bot's request interception on, a take-over lets the person's page
   await site.page("/popup", `<script src="/record.js"></script><script>record("popup", true)</script>`);
   const opener = `<script src="/record.js"></script>
     <button onclick="fetch('/start').then(() => record('released', true))">Held</button>
-    <button onclick="open('/popup')">Pop up</button>`;
+    <button onclick="window.open('/popup')">Pop up</button>`;
   await page.goto(await site.page("/opener", opener));
   const popUp = (await bot.get("/page")).controls.find((control) => control.name === "Pop up").coordinate;
   const stuck = await connectSocket(t, bot);
