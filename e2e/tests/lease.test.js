@@ -81,6 +81,20 @@ test("a person on a German or a Portuguese keyboard types exactly their text", a
   await page.expectText(`${kanji}zy@ç€zy@ç€ç€`);
 });
 
+test("a person types more characters that the layout lacks than there are spare keys, slowly and at once", async () => {
+  const page = await openInputPage(bot, site);
+  await ada.post("/lease");
+  const viewer = await watch(ada);
+  const points = Array.from({ length: 50 }, (_, index) => 0x4e00 + index);
+  const taps = points.map((point) => rfb.tap(0x0100_0000 + point));
+  for (let count = 1; count <= 5; count++) {
+    viewer.send(taps[count - 1]);
+    await page.expectText(String.fromCodePoint(...points.slice(0, count)));
+  }
+  viewer.send(...taps.slice(5));
+  await page.expectText(String.fromCodePoint(...points));
+});
+
 test("Unicode is pasted in and copied out unchanged, for the holder alone, and is gone at the hand-back", async () => {
   const page = await openInputPage(bot, site);
   const text = "ação ß € 日本語 👍";

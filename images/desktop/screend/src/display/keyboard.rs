@@ -134,6 +134,16 @@ impl Job {
         Ok(strokes)
     }
 
+    /// Gives a character that a person is about to type a key, if the layout lacks one. Xvnc would
+    /// bind one too, but Chromium misses that change, and then types nothing or an earlier character.
+    pub fn bind_character(&self, symbol: Keysym) -> Outcome<()> {
+        if symbol.key_char().is_none_or(char::is_control) {
+            return Ok(());
+        }
+        self.strokes(&self.layout()?, &[symbol])?;
+        self.round_trip()
+    }
+
     /// Holds the keys down, in order, while `then` runs. They go up whatever happens.
     fn with_strokes(
         &self,

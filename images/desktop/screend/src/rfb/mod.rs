@@ -89,14 +89,20 @@ async fn connect(
         .max_message_size(most)
         .max_frame_size(most);
     let upgrade = upgrade.read_buffer_size(4096);
-    Ok(upgrade.on_upgrade(|socket| relay(socket, xvnc, place, person_id)))
+    Ok(upgrade.on_upgrade(|socket| relay(app, socket, xvnc, place, person_id)))
 }
 
-async fn relay(socket: WebSocket, xvnc: UnixStream, place: Place, person_id: Option<String>) {
+async fn relay(
+    app: Arc<App>,
+    socket: WebSocket,
+    xvnc: UnixStream,
+    place: Place,
+    person_id: Option<String>,
+) {
     let (mut to_viewer, from_viewer) = socket.split();
     let (from_xvnc, to_xvnc) = xvnc.into_split();
     let mut seat = Seat {
-        control: place.control.clone(),
+        app,
         person_id,
         pass: None,
         held: Held::default(),
@@ -144,7 +150,7 @@ async fn show(
 
 /// A viewer's way to Xvnc.
 struct Seat {
-    control: Control,
+    app: Arc<App>,
     /// Absent for one who may only watch.
     person_id: Option<String>,
     /// Kept from their first input until all that they hold is released, so that the next party waits.
@@ -191,9 +197,22 @@ impl Seat {
             self.stand_up().await?;
         }
         if let (None, Some(id)) = (&self.pass, &self.person_id) {
-            self.pass = self.control.holder_pass(id).await.ok();
+            self.pass = self.app.control.holder_pass(id).await.ok();
         }
-        if self.pass.is_some() && self.held.note(input) {
+        if let Some(pass) = &self.pass
+            && self.held.note(input)
+        {
+            if let Input::Key {
+                down: true, symbol, ..
+            } = input
+            {
+                let bound = self
+                    .app
+                    .desktop
+                    .run(move |job| job.bind_character(symbol.into()));
+                // If this fails, Xvnc binds a key itself.
+                let _ = pass.run(bound).await;
+            }
             self.to_xvnc.write_all(&input.bytes()).await?;
         }
         Ok(())
