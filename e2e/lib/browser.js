@@ -12,7 +12,10 @@ function findChromium() {
   return found;
 }
 
-/** Headless Chromium under Playwright, closed when the calling test or file ends. It can reach only localhost. */
+/**
+ * Headless Chromium under Playwright, closed when the calling test or file ends. It can reach only localhost,
+ * also by the name plain.test, which is not a secure context.
+ */
 export async function launchBrowser() {
   const browser = await chromium.launch({
     executablePath: findChromium(),
@@ -23,7 +26,7 @@ export async function launchBrowser() {
       "--disable-component-update",
       "--disable-sync",
       "--no-proxy-server",
-      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+      "--host-resolver-rules=MAP plain.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
     ],
   });
   after(() => browser.close());
