@@ -16,8 +16,8 @@ use tokio::time::{sleep, timeout};
 /// The revisions that begin with `initialize`, newest first.
 const INITIALIZED_REVISIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const METHOD_NOT_FOUND: i64 = -32601;
-/// The longest that a server may be silent on `server/discover` before it counts as an older one.
-const PROBE: Duration = Duration::from_secs(10);
+/// How long a server that has refused `initialize` has for `server/discover`.
+const SECOND_THOUGHT: Duration = Duration::from_secs(10);
 /// Pages in a row without a new tool, after which a list counts as ended.
 const BARREN_PAGES: usize = 20;
 
@@ -54,7 +54,7 @@ pub async fn connect(
         let link = &server.link;
         let talk = async {
             let mut catalogue = match probing {
-                true => probe(link, PROBE.min(limit / 2)).await?,
+                true => probe(link, limit / 2).await?,
                 false => greet(link).await?,
             };
             probing = false;
@@ -148,10 +148,12 @@ async fn probe(link: &Link, patience: Duration) -> Result<Catalogue, Problem> {
 /// Tries the older revisions first. The probe may have given up on a stateless server that was only slow.
 async fn greet(link: &Link) -> Result<Catalogue, Problem> {
     match initialize(link).await {
-        Err(refusal @ Problem::Refused { .. }) => match timeout(PROBE, discover(link)).await {
-            Ok(Ok(catalogue)) => Ok(catalogue),
-            _ => Err(refusal),
-        },
+        Err(refusal @ Problem::Refused { .. }) => {
+            match timeout(SECOND_THOUGHT, discover(link)).await {
+                Ok(Ok(catalogue)) => Ok(catalogue),
+                _ => Err(refusal),
+            }
+        }
         answer => answer,
     }
 }

@@ -67,18 +67,13 @@ impl Mirrors {
         self.address(key::NPM_REGISTRY)
     }
 
-    pub fn has_npm_credentials(&self) -> bool {
-        self.get(key::NPM_TOKEN).is_some() || self.get(key::NPM_PASSWORD).is_some()
-    }
-
     /// The text of an npmrc. The credential stays in a variable, where it needs no quoting.
-    pub fn npmrc(&self, mut registry: Url, command: &mut Command) -> String {
+    pub fn npmrc(&self, registry: &Url, command: &mut Command) -> String {
         let user = self.get(key::NPM_USERNAME).map(String::from);
         let user = user.unwrap_or_else(|| decoded(registry.username()));
         let password = self.get(key::NPM_PASSWORD).map(String::from);
         let password = password.or_else(|| registry.password().map(decoded));
-        let _ = (registry.set_username(""), registry.set_password(None));
-        let registry = format!("{}/", registry.as_str().trim_end_matches('/'));
+        let registry = without_credentials(registry);
         command.env("npm_config_registry", &registry);
         let (field, credential) = match (self.get(key::NPM_TOKEN), password) {
             (Some(token), _) => ("_authToken", token.to_owned()),
@@ -103,6 +98,13 @@ impl Mirrors {
         }
         Ok(index)
     }
+}
+
+/// With one slash at its end.
+pub fn without_credentials(address: &Url) -> String {
+    let mut address = address.clone();
+    let _ = (address.set_username(""), address.set_password(None));
+    format!("{}/", address.as_str().trim_end_matches('/'))
 }
 
 fn decoded(text: &str) -> String {

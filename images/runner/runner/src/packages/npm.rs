@@ -1,16 +1,14 @@
 //! Resolves and installs with npm.
 
 use super::{
-    Executables,
-    cache::unwritable,
-    diagnosis::{Step, WRONG_HASH},
-    npm_lock, requested_version,
-    workbench::Workbench,
+    Executables, cache::unwritable, diagnosis::WRONG_HASH, mirrors::without_credentials, npm_lock,
+    requested_version, workbench::Workbench,
 };
 use botscreen_protocol::runner::{Failure, FailureClass, Lock};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use std::{fs, path::Path, process::Command};
+use url::Url;
 
 const SETTINGS: [(&str, &str); 14] = [
     ("ignore_scripts", "true"),
@@ -36,20 +34,21 @@ fn plain_npm(bench: &Workbench) -> Result<Command, Failure> {
     Ok(command)
 }
 
-async fn npm(bench: &Workbench<'_>) -> Result<Command, Failure> {
-    let mirrors = &bench.context.mirrors;
-    let mut registry = mirrors.npm_registry()?;
-    if registry.is_none() && mirrors.has_npm_credentials() {
-        // A credential is bound to an address, and npm knows its own.
-        let mut ask = plain_npm(bench)?;
-        ask.args(["config", "get", "registry", "--loglevel=error"]);
-        registry = bench.run(ask).await?.trim().parse().ok();
+/// The mirror, or else npm's own registry.
+async fn registry(bench: &Workbench<'_>) -> Result<Url, Failure> {
+    if let Some(mirror) = bench.context.mirrors.npm_registry()? {
+        return Ok(mirror);
     }
+    let mut ask = plain_npm(bench)?;
+    ask.args(["config", "get", "registry", "--loglevel=error"]);
+    let answer = bench.run(ask).await?.trim().parse();
+    answer.map_err(|_| Failure::new(FailureClass::RunnerFailed, "npm names no registry"))
+}
+
+fn npm(bench: &Workbench<'_>, registry: &Url) -> Result<Command, Failure> {
     let mut command = plain_npm(bench)?;
-    if let Some(registry) = registry {
-        let npmrc = bench.write("npmrc", &mirrors.npmrc(registry, &mut command))?;
-        command.env("npm_config_userconfig", npmrc);
-    }
+    let npmrc = bench.context.mirrors.npmrc(registry, &mut command);
+    command.env("npm_config_userconfig", bench.write("npmrc", &npmrc)?);
     Ok(command)
 }
 
@@ -61,7 +60,7 @@ pub async fn resolve(bench: &Workbench<'_>, cutoff: Option<Timestamp>) -> Result
     let package = &bench.context.job.package;
     let wanted = requested_version(package).unwrap_or("latest");
     bench.write("package.json", &manifest(&package.name, wanted).to_string())?;
-    let mut command = npm(bench).await?;
+    let mut command = npm(bench, &registry(bench).await?)?;
     command.args(["install", "--package-lock-only", "--lockfile-version=3"]);
     command.args(cutoff.map(|cutoff| format!("--before={cutoff}")));
     bench.run(command).await?;
@@ -69,35 +68,87 @@ pub async fn resolve(bench: &Workbench<'_>, cutoff: Option<Timestamp>) -> Result
 }
 
 pub async fn install(bench: &Workbench<'_>, lock: &Lock, folder: &Path) -> Result<(), Failure> {
+    use FailureClass::*;
+    let registry = registry(bench).await?;
+    // Asking where each archive is costs more than the archives, and most registries keep them alike.
+    match unpack(bench, lock, folder, &registry, Archives::WhereUsual).await {
+        Err(failure) if !matches!(failure.class, InstallTimeout | LockInvalid | HashMismatch) => {
+            (bench.context.log).say("trying again, asking the registry where its archives are");
+            unpack(bench, lock, folder, &registry, Archives::WhereTold).await
+        }
+        outcome => outcome,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Archives {
+    WhereUsual,
+    WhereTold,
+}
+
+async fn unpack(
+    bench: &Workbench<'_>,
+    lock: &Lock,
+    folder: &Path,
+    registry: &Url,
+    archives: Archives,
+) -> Result<(), Failure> {
     let manifest = manifest(&lock.package, &lock.version);
     let mut packages = lock.packages.clone();
+    if archives == Archives::WhereUsual {
+        let base = without_credentials(registry);
+        for (path, entry) in &mut packages {
+            let name = name_of(path, entry);
+            let (short, version) = (name.rsplit('/').next(), entry["version"].as_str());
+            if let (Some(short), Some(version), true) = (short, version, entry["inBundle"] != true)
+            {
+                entry["resolved"] = format!("{base}{name}/-/{short}-{version}.tgz").into();
+            }
+        }
+    }
     packages.insert(String::new(), manifest.clone());
     let package_lock = json!({"lockfileVersion": 3, "requires": true, "packages": packages});
+    let lock_file = folder.join("package-lock.json");
     fs::write(folder.join("package.json"), manifest.to_string()).map_err(unwritable)?;
-    fs::write(folder.join("package-lock.json"), package_lock.to_string()).map_err(unwritable)?;
-    let mut command = npm(bench).await?;
+    fs::write(&lock_file, package_lock.to_string()).map_err(unwritable)?;
+    let mut command = npm(bench, registry)?;
     command.args(["ci", "--loglevel=http"]).current_dir(folder);
     let output = bench.run(command).await?;
-    check_optional(lock, folder, &output)
+    // The server can read this folder, and has no business with the mirror's address.
+    fs::remove_file(lock_file).map_err(unwritable)?;
+    check_optional(lock, folder, &output, archives)
+}
+
+fn name_of<'a>(path: &'a str, entry: &'a Value) -> &'a str {
+    entry["name"].as_str().unwrap_or(npm_lock::name_at(path))
 }
 
 /// npm passes over an optional package that fails to download, and the cache would keep the gap for good.
-fn check_optional(lock: &Lock, folder: &Path, output: &str) -> Result<(), Failure> {
-    let missing = (lock.packages.iter()).filter(|(path, _)| !folder.join(path).exists());
-    for (path, entry) in missing {
-        let name = entry["name"].as_str().unwrap_or(npm_lock::name_at(path));
+fn check_optional(
+    lock: &Lock,
+    folder: &Path,
+    output: &str,
+    archives: Archives,
+) -> Result<(), Failure> {
+    let unsent = "the registry failed to send a package";
+    let output = output.replace("%2f", "/");
+    for (path, entry) in &lock.packages {
+        if entry["optional"] != true || folder.join(path).join("package.json").exists() {
+            continue;
+        }
+        let name = name_of(path, entry);
         let mentions = [" {}@", "/{} ", "/{}/-/"].map(|form| form.replace("{}", name));
-        for line in output.lines().map(|line| line.replace("%2f", "/")) {
+        let lines = output.lines();
+        for line in lines.filter(|line| mentions.iter().any(|mention| line.contains(mention))) {
             let says = |phrases: &[&str]| phrases.iter().any(|phrase| line.contains(phrase));
-            let (class, message) = match mentions.iter().any(|mention| line.contains(mention)) {
-                true if says(&["seems to be corrupted"]) => {
-                    (FailureClass::HashMismatch, WRONG_HASH)
-                }
-                true if says(&["failed with", "GET 5", "GET 429"]) => (
-                    FailureClass::RegistryUnreachable,
-                    "the registry failed to send a package",
-                ),
-                _ => continue,
+            let (class, message) = if says(&["EINTEGRITY", "seems to be corrupted"]) {
+                (FailureClass::HashMismatch, WRONG_HASH)
+            } else if says(&["failed with", "GET 5", "GET 429"])
+                || (archives == Archives::WhereUsual && says(&["GET 4"]))
+            {
+                (FailureClass::RegistryUnreachable, unsent)
+            } else {
+                continue;
             };
             return Err(Failure::new(class, format!("{message}: {name}")));
         }
@@ -106,7 +157,6 @@ fn check_optional(lock: &Lock, folder: &Path, output: &str) -> Result<(), Failur
 }
 
 pub async fn run_scripts(bench: &Workbench<'_>, folder: &Path) -> Result<(), Failure> {
-    debug_assert!(bench.step == Step::Scripts);
     let mut command = bench.command("npm")?;
     command.args(["rebuild", "--foreground-scripts", "--ignore-scripts=false"]);
     command.args(["--no-update-notifier", "--logs-max=0"]);

@@ -17,7 +17,7 @@ use tempfile::TempDir;
 
 pub struct Workbench<'a> {
     pub context: &'a Context,
-    pub step: Step,
+    step: Step,
     scratch: TempDir,
     began: Instant,
 }
@@ -64,10 +64,16 @@ impl<'a> Workbench<'a> {
             Registry::Npm => "npm",
             Registry::Pypi => "uv",
         };
-        let (mut process, output) = Process::start(self.context, name, command)
+        let (mut process, mut output) = Process::start(self.context, name, command)
             .map_err(cannot(FailureClass::RunnerFailed, &format!("run {name}")))?;
         let source = self.context.log.source(name, process.transcript.clone());
-        process.read_with(process::copy(output, source));
+        match job.package.registry {
+            Registry::Npm => process.read_with(process::copy(output, source)),
+            // All that uv prints there is a copy of the lock.
+            Registry::Pypi => process.read_with(async move {
+                let _ = tokio::io::copy(&mut output, &mut tokio::io::sink()).await;
+            }),
+        }
         let seconds = job.timeouts.install_seconds;
         let left = Duration::from_secs(seconds).saturating_sub(self.began.elapsed());
         let exit = process.exit_within(left).await;

@@ -1,0 +1,87 @@
+#!/usr/bin/env node
+// An MCP server with the faults that its arguments name.
+const { spawn } = require("node:child_process");
+const fs = require("node:fs");
+const has = (fault) => process.argv.includes(fault);
+const revision = process.argv.find((word) => /^\d{4}-/.test(word)) ?? "2025-06-18";
+const stateless = revision === "2026-07-28";
+const send = (message) => process.stdout.write(`${JSON.stringify({ ...message, jsonrpc: "2.0" })}\n`);
+const saved = `${process.env.HOME}/saved`;
+const tools = ["a", "b", "c"].map((name) => ({ name, description: process.env.API_KEY, inputSchema: { type: "object" } }));
+const cancelled = [];
+let held = 0;
+
+if (has("login")) {
+  const answer = fs.readFileSync(0, "utf8");
+  fs.writeFileSync(saved, answer);
+  process.exit(answer === "right" ? 0 : 3);
+}
+if (has("spends-login")) fs.rmSync(saved);
+if (has("noisy")) {
+  process.stdout.write('Starting\n{"level":"info","id":1}\nno line break');
+  process.stderr.write(`${"x".repeat(256 * 1024)}\n`);
+}
+if (has("leaks")) {
+  const key = process.env.API_KEY;
+  console.log(JSON.stringify({ key }), encodeURIComponent(key));
+  console.error(key, Buffer.from(`user:${key}`).toString("base64"), "is refused");
+  process.exit(2);
+}
+if (has("stubborn")) {
+  process.on("SIGTERM", () => {});
+  setTimeout(() => {}, 120_000);
+}
+
+const calls = {
+  echo: (input) => input,
+  whoami: () => ({ pid: process.pid, args: process.argv.slice(2), env: process.env, cancelled, held }),
+  daemon: () => ({ pid: spawn("sleep", ["120"], { detached: true, stdio: "inherit" }).pid }),
+  huge: () => ({ text: "x".repeat(17 * 1024 * 1024) }),
+  hold: () => void held++,
+  die: () => {
+    console.error("out of luck");
+    process.exit(7);
+  },
+  grow: () => {
+    tools.push({ name: "d" });
+    send({ method: "notifications/tools/list_changed" });
+    return {};
+  },
+};
+
+function list(cursor) {
+  if (has("empty-cursor")) return cursor === "" ? { tools: tools.slice(1) } : { tools: [tools[0]], nextCursor: "" };
+  if (has("same-cursor")) return { tools: cursor ? tools.slice(1) : [tools[0]], nextCursor: "next" };
+  if (has("endless-cursor")) return { tools, nextCursor: `${cursor}+` };
+  return { tools };
+}
+
+function answer({ id, method, params }) {
+  if (method === "notifications/cancelled") cancelled.push(params.requestId);
+  if (id === undefined || has("mute")) return;
+  const refuse = (code) => send({ id, error: { code, message: "Refused" } });
+  const capabilities = { tools: {} };
+  if (stateless && params._meta?.["io.modelcontextprotocol/protocolVersion"] !== revision) return refuse(-32602);
+  switch (method) {
+    case "server/discover":
+      if (has("dies-on-discover")) process.exit(1);
+      if (has("ignores-discover")) return;
+      return stateless ? send({ id, result: { supportedVersions: [revision], capabilities } }) : refuse(-32601);
+    case "initialize":
+      return send({ id, result: { protocolVersion: revision, capabilities, serverInfo: { name: "faulty" } } });
+    case "tools/list":
+      return send({ id, result: list(params.cursor) });
+    case "tools/call": {
+      const progressToken = params._meta?.progressToken;
+      if (progressToken) send({ method: "notifications/progress", params: { progressToken, ...params.arguments } });
+      const result = calls[params.name](params.arguments);
+      return result && send({ result, id });
+    }
+    default:
+      return refuse(-32601);
+  }
+}
+
+require("node:readline")
+  .createInterface({ input: process.stdin })
+  .on("line", (line) => answer(JSON.parse(line)));
