@@ -10,12 +10,14 @@ use tokio::time::{Instant, interval_at, timeout};
 
 /// Keeps a silent socket open behind a proxy with an idle limit.
 const PING: Duration = Duration::from_secs(20);
+/// Telling the activity clock of every command would slow a busy client.
+const USE_INTERVAL: Duration = Duration::from_millis(250);
 /// How long one message may take to leave.
 const LONGEST_WRITE: Duration = Duration::from_secs(60);
 /// How long the last messages and the closing handshake may take.
 const FAREWELL: Duration = Duration::from_secs(5);
 
-/// Runs until either side ends or `revoked` does. `used` is called for each command.
+/// Runs until either side ends or `revoked` does. `used` is called while commands come.
 pub async fn serve(
     socket: WebSocket,
     connection: Connection,
@@ -60,6 +62,7 @@ async fn read(
     connection: &Connection,
     used: impl Fn(),
 ) -> End {
+    let mut next_use = Instant::now();
     loop {
         match stream.next().await {
             Some(Ok(Message::Text(text))) => connection.send(&text).await,
@@ -71,7 +74,10 @@ async fn read(
             Some(Err(error)) if error.to_string().contains("too long") => return End::TooLarge,
             Some(Ok(Message::Close(_)) | Err(_)) | None => return End::Left,
         }
-        used();
+        if Instant::now() >= next_use {
+            next_use = Instant::now() + USE_INTERVAL;
+            used();
+        }
     }
 }
 
