@@ -1,0 +1,199 @@
+// Servers as an agent meets them: one URL, who may call, the lease's fence, and registering from the conversation.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
+import {
+  Caller,
+  callTool,
+  createScreen,
+  createServer,
+  eventually,
+  kubectl,
+  publish,
+  Server,
+  serverManifest,
+  testNamespace,
+} from "../lib/index.js";
+
+const ns = await testNamespace("servers-gateway");
+const [ada, bob] = await Promise.all([createScreen(ns, "ada"), createScreen(ns, "bob")]);
+const [filesPackage, plainPackage] = [await publish(), await publish({ behaviour: { moreTools: ["odd.name/v2"] } })];
+const screenRef = { name: "ada" };
+const [files, plain] = await Promise.all([
+  createServer(ns, "files", { ...filesPackage, screenRef, workspace: "ReadWrite" }),
+  createServer(ns, "plain", { ...plainPackage, screenRef }),
+]);
+const bot = await ada.bot();
+const client = await bot.mcp();
+const call = async (name, args) => (await callTool(client, name, args)).text;
+const toolNames = async (of = client) => (await of.listTools()).tools.map((tool) => tool.name);
+
+/** Sets ada's permissions, and waits until the gateway holds her to them. */
+async function permit(...permissions) {
+  await ada.patch({ permissions });
+  await eventually("the permissions", async () => {
+    const answer = await call("add_server", { name: "probe", registry: "npm", package: "a;b" }).catch(String);
+    return answer.includes(["ManageServers", "AddServer", "spec.package"][permissions.length]);
+  });
+}
+
+/** The outcome of a registering tool, which on a busy machine may answer before the test has ended. */
+async function outcome(tool, args) {
+  const first = JSON.parse(await call(tool, args));
+  if (first.phase !== "Testing") return first;
+  await new Server(ns, first.name).waitUntil("to be tested", (status) => ["Ready", "Failed"].includes(status.phase));
+  return eventually("the outcome", async () => {
+    const now = JSON.parse(await call("list_servers")).find((server) => server.name === first.name);
+    return ["Ready", "Failed"].includes(now.phase) && now;
+  });
+}
+
+test("a screen lists its servers' tools, and no other screen's, without waking anything", async () => {
+  const names = await eventually("the tools", async () => {
+    const all = await toolNames();
+    return all.includes("files__read") && all.includes("plain__echo") && all;
+  });
+  assert.ok(
+    names.every((name) => /^[\w-]{1,64}$/.test(name)),
+    String(names),
+  );
+  assert.ok((await toolNames(await plain.mcp())).includes("odd.name/v2"));
+  assert.deepEqual([await ada.pod(), await plain.pod()], [null, null]);
+
+  const other = await (await bob.bot()).mcp();
+  assert.ok((await toolNames(other)).every((name) => !name.includes("__")));
+  await assert.rejects(callTool(other, "plain__echo", { text: "x" }), { message: /no tool/ });
+
+  assert.equal(
+    await call(
+      names.find((name) => name.includes("odd")),
+      { text: "hi" },
+    ),
+    "hi",
+  );
+  assert.equal(await ada.pod(), null, "a server's tool does not wake the desktop");
+});
+
+test("a server opens to its own token, its screen's bot and its role, and to nobody else", async () => {
+  await ns.kubectl(["create", "serviceaccount", "user"]);
+  await ns.kubectl([
+    "create",
+    "rolebinding",
+    "user",
+    "--clusterrole=botscreen-use",
+    `--serviceaccount=${ns.name}:user`,
+  ]);
+  const own = (await plain.caller()).token;
+  for (const token of [own, bot.token, await ns.token("user")]) {
+    assert.equal((await callTool(await new Caller(plain.url, token).mcp(), "echo", { text: "in" })).text, "in");
+  }
+  for (const [token, status] of [
+    [undefined, 401],
+    [(await files.caller()).token, 401],
+    [(await bob.bot()).token, 401],
+    [await ns.token("botscreen-console"), 403],
+  ]) {
+    await assert.rejects(new Caller(plain.url, token).post("/mcp", {}), { status });
+  }
+  await assert.rejects(new Caller(ada.url, own).get("/status"), { status: 401 });
+});
+
+test("a take-over fences the server that sees the workspace, voids its call in flight, and spares the other", async () => {
+  await call("write_file", { path: "note", content: "shared" });
+  assert.equal(await call("files__read", { path: "/workspace/note" }), "shared");
+  const fenced = { message: /human_has_control/ };
+  const slow = assert.rejects(call("files__echo", { text: "late", seconds: 200 }), fenced);
+  // Calls reach the server in order, so the slow one is there once this has answered.
+  await call("files__echo", { text: "" });
+
+  const person = await ada.person();
+  await person.post("/lease");
+  await slow;
+  await assert.rejects(call("files__read", { path: "/workspace/note" }), fenced);
+  await assert.rejects(files.call("read", { path: "/workspace/note" }), fenced);
+  assert.equal(await call("plain__echo", { text: "free" }), "free");
+  await person.delete("/lease");
+  assert.equal(await call("files__read", { path: "/workspace/note" }), "shared");
+  await bot.post("/stop");
+});
+
+test("managing needs ManageServers, and adding needs AddServer too", async () => {
+  assert.ok(!(await toolNames()).includes("list_servers"));
+  await assert.rejects(call("list_servers"), { message: /forbidden.*ManageServers/ });
+  await permit("ManageServers");
+  assert.ok((await toolNames()).includes("list_servers"));
+  const listed = JSON.parse(await call("list_servers"));
+  assert.deepEqual(
+    listed.map(({ name, yours }) => [name, yours]),
+    [
+      ["files", false],
+      ["plain", false],
+    ],
+  );
+  await assert.rejects(call("add_server", { name: "x", ...plainPackage }), { message: /forbidden.*AddServer/ });
+  await assert.rejects(call("remove_server", { name: "plain" }), { message: /forbidden.*did not make/ });
+});
+
+test("a bot cannot name a Secret, or set scripts, egress, the pod or another screen", async () => {
+  await permit("ManageServers", "AddServer");
+  const reference = { valueFrom: { secretKeyRef: { name: "bob-bot", key: "BOTSCREEN_TOKEN" } } };
+  for (const [more, message] of [
+    [{ env: { KEY: reference } }, /env.KEY: invalid type/],
+    [{ allowInstallScripts: true }, /unknown field `allowInstallScripts`/],
+    [{ egress: [] }, /unknown field `egress`/],
+    [{ pod: {} }, /unknown field `pod`/],
+    [{ screenRef: { name: "bob" } }, /unknown field `screenRef`/],
+    [{ secrets: { node_options: "-r x" } }, /changes which code runs/],
+    [{ name: "Bad Name" }, /lower-case/],
+  ]) {
+    await assert.rejects(call("add_server", { name: "x", ...plainPackage, ...more }), { message });
+  }
+  assert.equal((await ns.list("packageservers")).length, 2);
+});
+
+test("a bot adds a server with a secret, uses it, changes it and removes it", async () => {
+  let told = false;
+  client.setNotificationHandler(ToolListChangedNotificationSchema, () => {
+    told = true;
+  });
+  const secrets = () => ns.list("secrets", "botscreen.dev/registered-by=bot");
+  const key = async () => JSON.parse(await call("ada-own__about")).env.KEY;
+  const added = await outcome("add_server", { name: "own", ...(await publish()), secrets: { KEY: "first-secret" } });
+  assert.deepEqual([added.name, added.phase, added.version, added.yours], ["ada-own", "Ready", "1.0.0", true]);
+  await eventually("the client to hear of new tools", () => told);
+  assert.equal(await key(), "first-secret");
+
+  await permit("ManageServers");
+  await assert.rejects(call("add_server", { name: "own", version: "2" }), { message: /AddServer/ });
+  assert.equal((await outcome("add_server", { name: "own", secrets: { KEY: "second-secret" } })).phase, "Ready");
+  await eventually("the new value", async () => (await key()) === "second-secret", { timeout: 240_000 });
+  assert.equal((await secrets()).length, 1);
+  const logs = await kubectl([
+    "-n",
+    "botscreen-system",
+    "logs",
+    "-l",
+    "app.kubernetes.io/component=gateway",
+    "--tail=-1",
+  ]);
+  const shown =
+    logs + (await ns.kubectl(["get", "packageservers,events", "-o", "yaml"])) + (await call("list_servers"));
+  assert.doesNotMatch(shown, /(first|second)-secret/);
+  assert.ok(logs.split("\n").some((line) => line.includes("server_registered") && line.includes(ns.name)));
+
+  await call("remove_server", { name: "ada-own" });
+  assert.ok(!(await toolNames()).includes("ada-own__about"));
+  await eventually("its Secret to go", async () => (await secrets()).length === 0);
+});
+
+test("a bot's servers are bounded in number", async () => {
+  await permit("ManageServers", "AddServer");
+  // Duplicates of `plain` count as the bot's, and start no pod.
+  const taken = Array.from({ length: 10 }, (_, index) => {
+    const manifest = serverManifest(`ada-${index}`, { ...plainPackage, screenRef });
+    return { ...manifest, metadata: { ...manifest.metadata, labels: { "botscreen.dev/registered-by": "bot" } } };
+  });
+  await ns.apply(...taken);
+  await assert.rejects(call("add_server", { name: "more", ...filesPackage }), { message: /too_many.*10 servers/ });
+  assert.equal(await ns.get("packageservers", "ada-more"), null);
+});
