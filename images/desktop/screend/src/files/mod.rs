@@ -60,9 +60,7 @@ impl Access {
             app.control.person_used();
             None
         };
-        let encoded = uri.path().trim_start_matches("/files");
-        let path = percent_decode_str(encoded.trim_start_matches('/')).collect();
-        let path = OsString::from_vec(path).into();
+        let path = named_path(uri);
         Ok(Self { app, pass, path })
     }
 
@@ -96,6 +94,13 @@ impl Access {
             self.app.timeline.action(format!("{verb} file {path}"));
         }
     }
+}
+
+/// The path in the workspace that a route names. It need not be UTF-8.
+fn named_path(uri: &Uri) -> PathBuf {
+    let encoded = uri.path().strip_prefix("/files").unwrap_or_default();
+    let path = percent_decode_str(encoded.trim_start_matches('/')).collect();
+    OsString::from_vec(path).into()
 }
 
 async fn download(State(app): State<Arc<App>>, who: Who, uri: Uri) -> ApiResult<Response> {

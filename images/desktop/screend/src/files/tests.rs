@@ -171,3 +171,16 @@ fn a_long_listing_is_cut_and_says_so() {
     assert_eq!(listing.entries.len(), limits::DIRECTORY_ENTRIES);
     assert_eq!(listing.entries[0].kind, FileKind::Link);
 }
+
+#[test]
+fn a_name_that_begins_like_the_route_is_kept_whole() {
+    for (route, path) in [
+        ("/files", ""),
+        ("/files/", ""),
+        ("/files/files", "files"),
+        ("/files/files/a", "files/a"),
+        ("/files/files%2Etxt", "files.txt"),
+    ] {
+        assert_eq!(super::named_path(&route.parse().unwrap()), Path::new(path));
+    }
+}
