@@ -89,17 +89,38 @@ impl Paths {
 
     /// The volumes' roots may belong to root, so all that is ours goes one level down.
     pub fn prepare_volumes(&self) -> io::Result<()> {
-        for (folder, mode) in [
-            (self.home(), 0o700),
-            (self.records(), 0o700),
-            (self.downloads(), 0o775),
-        ] {
+        let make = |folder: PathBuf, mode| {
             let made = DirBuilder::new().recursive(true).mode(mode).create(&folder);
             made.map_err(|error| {
                 let message = format!("cannot make {}: {error}", folder.display());
                 io::Error::new(error.kind(), message)
-            })?;
+            })
+        };
+        // The workspace may be full or have a file of this name, and only a running screen can mend that.
+        if let Err(error) = make(self.downloads(), 0o775) {
+            tracing::warn!(%error, "downloads have no folder");
         }
-        Ok(())
+        make(self.home(), 0o700)?;
+        make(self.records(), 0o700)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_workspace_that_cannot_have_a_downloads_folder_does_not_stop_the_start() {
+        let folder = tempfile::tempdir().unwrap();
+        let paths = Paths {
+            profile: folder.path().join("profile"),
+            workspace: folder.path().into(),
+            tls: PathBuf::new(),
+            runtime: PathBuf::new(),
+        };
+        fs::write(paths.downloads(), "a file").unwrap();
+        paths.prepare_volumes().unwrap();
+        assert!(paths.home().is_dir() && paths.records().is_dir());
+        assert_eq!(fs::read(paths.downloads()).unwrap(), b"a file");
     }
 }
