@@ -26,6 +26,8 @@ const LONGEST_TTL_SECONDS: u32 = 24 * 60 * 60;
 const COOKIE_BYTES: usize = 3800;
 /// All that a browser holds travel with each request, and proxies refuse long headers.
 const COOKIES_KEPT: usize = 12;
+/// Anyone may send this body, so it has room for a ticket and little more.
+const SIGN_IN_BYTES: usize = 16 * 1024;
 
 pub async fn create(
     permit: Permit,
@@ -116,7 +118,7 @@ fn whole_second(time: Timestamp) -> Timestamp {
 pub async fn sign_in(
     State(gateway): State<Arc<Gateway>>,
     headers: HeaderMap,
-    JsonBody(SignIn { ticket }): JsonBody<SignIn>,
+    JsonBody(SignIn { ticket }): JsonBody<SignIn, SIGN_IN_BYTES>,
 ) -> Reply {
     // Or another site could sign a visitor in to a screen of its own choosing.
     if headers.contains_key(header::ORIGIN) {

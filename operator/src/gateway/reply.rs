@@ -12,6 +12,9 @@ use http_body_util::LengthLimitError;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+/// Once parsed, a body of tiny objects takes up to a hundred times its size, in memory that all screens share.
+const BODY_VALUES: usize = 100_000;
+
 pub type Reply<T = Response> = Result<T, Refusal>;
 
 /// An [`Error`] on its way to a caller.
@@ -42,14 +45,14 @@ impl IntoResponse for Refusal {
 }
 
 /// A JSON body, whatever its `Content-Type`. An empty body reads as `{}`.
-pub struct JsonBody<T>(pub T);
+pub struct JsonBody<T, const MOST: usize = { limits::REQUEST_BYTES }>(pub T);
 
-impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
+impl<S: Sync, T: DeserializeOwned, const MOST: usize> FromRequest<S> for JsonBody<T, MOST> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, _: &S) -> Reply<Self> {
         let (parts, body) = request.into_parts();
-        let bytes = bounded_body(&parts.headers, body).await?;
+        let bytes = bounded_body(&parts.headers, body, MOST).await?;
         // Files saved on Windows often begin with a byte-order mark.
         let text = bytes
             .strip_prefix(b"\xef\xbb\xbf")
@@ -61,10 +64,14 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
     }
 }
 
-pub async fn bounded_body(headers: &HeaderMap, body: Body) -> Result<bytes::Bytes, Error> {
-    let most = limits::REQUEST_BYTES;
+/// A body of at most `most` bytes that is safe to parse as JSON.
+pub async fn bounded_body(
+    headers: &HeaderMap,
+    body: Body,
+    most: usize,
+) -> Result<bytes::Bytes, Error> {
     check_length("the request body", headers, most as u64)?;
-    axum::body::to_bytes(body, most).await.map_err(|error| {
+    let bytes = axum::body::to_bytes(body, most).await.map_err(|error| {
         match error.into_inner().is::<LengthLimitError>() {
             true => Error::new(
                 Code::TooLarge,
@@ -72,7 +79,23 @@ pub async fn bounded_body(headers: &HeaderMap, body: Body) -> Result<bytes::Byte
             ),
             false => Error::invalid("the request body broke off"),
         }
-    })
+    })?;
+    limits::check_count("the request body", values(&bytes), BODY_VALUES, "values")?;
+    Ok(bytes)
+}
+
+/// Counts the members of a JSON text's lists and objects, without building them.
+fn values(json: &[u8]) -> usize {
+    let (mut count, mut quoted, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match (quoted, byte) {
+            (_, b'"') => quoted = !quoted,
+            (true, b'\\') => _ = bytes.next(),
+            (false, b'[' | b'{' | b',') => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 /// Refuses a body by its declared length, before any of it is read.
@@ -119,4 +142,31 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
 pub struct Force {
     #[serde(default)]
     pub force: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn read<const MOST: usize>(body: String) -> Result<Value, String> {
+        let read = JsonBody::<Value, MOST>::from_request(Request::new(body.into()), &()).await;
+        read.map(|body| body.0).map_err(|refusal| refusal.0.message)
+    }
+
+    #[tokio::test]
+    async fn a_body_is_bounded_in_bytes_and_in_values_and_text_counts_as_one() {
+        const MOST: usize = limits::REQUEST_BYTES;
+        let list = |length| Value::from(vec![0; length]).to_string();
+        assert_eq!(
+            read::<8>(list(4)).await.unwrap_err(),
+            "the request body is over the limit of 8 bytes"
+        );
+        read::<MOST>(list(BODY_VALUES)).await.unwrap();
+        assert_eq!(
+            read::<MOST>(list(BODY_VALUES + 1)).await.unwrap_err(),
+            "the request body has 100001 values; the limit is 100000"
+        );
+        let text = Value::from(r#"\",[{"#.repeat(BODY_VALUES));
+        assert_eq!(read::<MOST>(text.to_string()).await.unwrap(), text);
+    }
 }
