@@ -23,6 +23,8 @@ use tokio::time::Instant;
 
 /// Above the longest call that screend allows, a wait for the hand-back.
 const ANSWER: Duration = Duration::from_secs(limits::HANDBACK_WAIT.as_secs() + 30);
+/// Between the tries of a wait for the hand-back, while the desktop restarts.
+const RESTART_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum IfStopped {
@@ -186,12 +188,23 @@ pub async fn wait_for_handback(permit: &Permit, seconds: u64) -> Result<HandBack
         "seconds",
     )?;
     let desk = Desk::new(permit, permit.bot()?, IfStopped::Refuse);
-    match desk
-        .json(&Call::get(format!("/handback?timeout={seconds}")))
-        .await
-    {
-        Err(error) if error.code == Code::NotRunning => Ok(HandBackWait::NothingToWaitFor),
-        outcome => outcome,
+    let began = Instant::now();
+    loop {
+        let left = seconds.saturating_sub(began.elapsed().as_secs());
+        let call = Call::get(format!("/handback?timeout={left}"));
+        let error = match desk.json(&call).await {
+            Ok(outcome) => return Ok(outcome),
+            Err(error) => error,
+        };
+        match (error.code, permit.screen.now().is_held()) {
+            // The lease outlives the pod, and so does the wait.
+            (Code::NotRunning | Code::Unavailable, true) => match left {
+                0 => return Ok(HandBackWait::StillHeld),
+                _ => tokio::time::sleep(RESTART_PAUSE).await,
+            },
+            (Code::NotRunning, false) => return Ok(HandBackWait::NothingToWaitFor),
+            _ => return Err(error),
+        }
     }
 }
 
