@@ -91,6 +91,25 @@ test("the lease and the timeline survive a killed screend and a deleted pod", as
   assert.deepEqual((await ada.get("/events")).entries.slice(0, entries.length), entries);
 });
 
+test("a wait for the hand-back lasts through a new pod", async () => {
+  await ada.post("/lease");
+  const { metadata } = await screen.pod();
+  const waiting = bot.get("/handback?timeout=240");
+  await ns.kubectl(["delete", "pod", metadata.name]);
+  await ada.post("/lease");
+  await ada.delete("/lease", { note: "done" });
+  assert.equal((await waiting).note, "done");
+});
+
+test("with a hung browser, a hand-back tells that the logins are not written, and a stop still stops", async () => {
+  await bot.get("/tabs");
+  await ada.post("/lease");
+  await screen.sh("kill -STOP $(pgrep -ox chromium)");
+  await ada.delete("/lease");
+  assert.match((await ada.get("/events")).entries.at(-1).summary, /^handed back; .* may not be on disk$/);
+  assert.equal((await bot.post("/stop")).phase, "Stopped");
+});
+
 test("a forced stop releases the lease", async () => {
   await ada.post("/lease");
   await bob.post("/stop?force=true");

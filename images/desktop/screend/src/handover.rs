@@ -30,10 +30,12 @@ async fn in_turn<T: Send + 'static>(
     task.await.map_err(Error::internal)?
 }
 
-async fn bounded(step: &str, work: impl Future) {
-    if tokio::time::timeout(STEP_LIMIT, work).await.is_err() {
+async fn bounded<T>(step: &str, work: impl Future<Output = T>) -> Option<T> {
+    let done = tokio::time::timeout(STEP_LIMIT, work).await.ok();
+    if done.is_none() {
         tracing::warn!(step, "a step of a hand-over ran out of time");
     }
+    done
 }
 
 /// Leaves nothing held down, and after a person's turn nothing that they copied.
@@ -84,11 +86,14 @@ pub async fn hand_back(
             return Ok(());
         };
         tidy_desktop(&app, true).await;
-        bounded("write the logins", app.browser.flush_logins()).await;
-        let summary = match holder.id == person.id {
+        let written = bounded("write the logins", app.browser.flush_logins()).await;
+        let mut summary = match holder.id == person.id {
             true => "handed back".to_owned(),
             false => format!("handed back for {} by force", holder.name),
         };
+        if written != Some(true) {
+            summary += "; the browser did not answer, so new logins may not be on disk";
+        }
         app.timeline.record("hand_back", &person.name, &summary);
         tracing::info!(person = person.name, "a person handed back");
         let by = person.name;

@@ -30,6 +30,9 @@ use kube::{
 };
 use std::{ops::ControlFlow, time::Duration};
 
+/// screend answers a stop once the browser is closed, and gives a hung one up to 20 s.
+const STOPPING: Duration = Duration::from_secs(30);
+
 /// Gives the time after which to look again, if no watch will tell.
 pub async fn reconcile(
     context: &Context,
@@ -219,14 +222,17 @@ impl<'a> Pass<'a> {
             }
             Step::Stop { force } => {
                 let answer = self
-                    .call(Call::new(Method::POST, format!("/stop?force={force}")))
+                    .call(
+                        Call::new(Method::POST, format!("/stop?force={force}")),
+                        STOPPING,
+                    )
                     .await;
                 self.observed.done.stop =
                     Some(answer.map(|status| self.observed.contact = follow::contact(status)));
             }
             Step::PushTimeouts(timeouts) => {
                 let answer = self
-                    .call(Call::new(Method::PUT, "/timeouts").json(&timeouts))
+                    .call(Call::new(Method::PUT, "/timeouts").json(&timeouts), PROMPT)
                     .await;
                 self.observed.done.timeouts = Some(answer.map(drop));
             }
@@ -270,13 +276,13 @@ impl<'a> Pass<'a> {
             .map_err(|error| Setback::of_refusal(&pod, error))
     }
 
-    async fn call(&self, call: Call) -> Result<DesktopStatus, Error> {
+    async fn call(&self, call: Call, patience: Duration) -> Result<DesktopStatus, Error> {
         let (_, target) = self
             .target()
             .ok_or_else(|| Error::new(Code::Unavailable, "the pod has no address"))?;
         self.context
             .screend
-            .call(&target, &Caller::Operator, &call, PROMPT)
+            .call(&target, &Caller::Operator, &call, patience)
             .await
     }
 }

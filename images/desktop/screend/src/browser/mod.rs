@@ -89,14 +89,16 @@ impl Browser {
         }
     }
 
-    /// Writes the cookies to disk now. Chromium would wait up to 30 s.
-    pub async fn flush_logins(&self) {
+    /// Writes the cookies to disk now, or gives false. Chromium would wait up to 30 s.
+    pub async fn flush_logins(&self) -> bool {
         if let Some(instance) = self.running() {
             let flushed = timeout(PATIENCE, flush_cookies(&instance.hub)).await;
             if let Err(failure) = flushed.unwrap_or(Err(Failure::Silent)) {
                 tracing::warn!(?failure, "the browser did not write its cookies");
+                return false;
             }
         }
+        true
     }
 
     /// Ends Chromium with its logins on disk. A later call starts it again.
