@@ -46,6 +46,7 @@ enum Cause {
     NoWheel,
     WrongHash,
     IncompleteLock,
+    Conflict,
     NoSpace,
     Unknown,
 }
@@ -103,6 +104,10 @@ pub fn of(step: Step, package: &Package, exit: Exit, output: &str) -> Failure {
             Class::LockInvalid,
             format!("the lock does not hold all that {name} needs"),
         ),
+        Cause::Conflict => (
+            step.class(),
+            format!("no set of versions meets all that {name} needs"),
+        ),
         Cause::NoSpace => (step.class(), "the cache or the disk is full".into()),
         Cause::Unknown => (step.class(), format!("{tool} {exit}")),
     };
@@ -136,6 +141,7 @@ fn npm_cause(name: &str, output: &str) -> Cause {
         "ETARGET" | "ENOVERSIONS" => Cause::NoVersion { own },
         "E401" | "E403" | "E407" | "ENEEDAUTH" | "EOTP" => Cause::Unauthorized,
         "EINTEGRITY" => Cause::WrongHash,
+        "ERESOLVE" => Cause::Conflict,
         "EUSAGE" => Cause::IncompleteLock,
         "ENOSPC" | "EDQUOT" => Cause::NoSpace,
         "EUNSUPPORTEDPROTOCOL" => Cause::OutsideRegistry,
@@ -145,9 +151,7 @@ fn npm_cause(name: &str, output: &str) -> Cause {
         | "EINVALIDRESPONSE" | "FETCH_ERROR" | "E408" | "E429" => Cause::Unreachable,
         code if code.starts_with("E5") || code.starts_with("ECONN") => Cause::Unreachable,
         code if code.contains("TIMEOUT") || code.contains("TIMEDOUT") => Cause::Unreachable,
-        _ if text.contains("npm error network") || text.starts_with("network") => {
-            Cause::Unreachable
-        }
+        _ if errors.iter().any(|line| line.starts_with("network ")) => Cause::Unreachable,
         _ => Cause::Unknown,
     }
 }
@@ -189,7 +193,7 @@ fn uv_cause(name: &str, output: &str) -> Cause {
         Cause::Unreachable
     } else if says(&["URL dependenc"]) {
         Cause::OutsideRegistry
-    } else if says(&["`--require-hashes` mode"]) {
+    } else if says(&["`--require-hashes` mode", "no trusted hash"]) {
         Cause::IncompleteLock
     } else if says(&["not found in the package registry"]) {
         let own = about_own("Because ") && !says(&["depends on", "depend on"]);
@@ -199,11 +203,67 @@ fn uv_cause(name: &str, output: &str) -> Cause {
     } else if says(&["depends on", "depend on"]) {
         match says(&["no version of", "no versions of"]) {
             true => Cause::NoVersion { own: false },
-            false => Cause::Unknown,
+            false => Cause::Conflict,
         }
     } else if ["no version of ", "no versions of ", "only "].map(about_own) != [false; 3] {
         Cause::NoVersion { own: true }
     } else {
         Cause::Unknown
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// npm's are tested with npm itself.
+    #[test]
+    fn the_words_of_uv_are_told_apart() {
+        let package = Package {
+            registry: Registry::Pypi,
+            name: "My_Server".into(),
+            ..Package::default()
+        };
+        let absent = "Because my-server was not found in the package registry";
+        for (output, expected) in [
+            (absent, "PackageNotFound: the package My_Server was not"),
+            (
+                &format!("{absent}\nhint: valid authentication credentials (401 Unauthorized)"),
+                "RegistryUnauthorized: the registry or the proxy refused",
+            ),
+            (
+                "Because x was not found in the package registry and all versions of my-server depend on x",
+                "ResolveFailed: the registry lacks something",
+            ),
+            (
+                "Because only my-server<=2.0 is available and you require my-server>=3",
+                "VersionNotFound: the registry has no version of My_Server",
+            ),
+            (
+                "Because only x==1.0 is available and all versions of my-server depend on x>5",
+                "ResolveFailed: no set of versions",
+            ),
+            (
+                "Because my-server==1.0 has no usable wheels",
+                "UnsupportedDependency: My_Server or something that it needs has no wheel",
+            ),
+            (
+                "Package `x` was included as a URL dependency",
+                "UnsupportedDependency: My_Server needs something from git",
+            ),
+            (
+                "Request failed after 2 retries in 4.2s",
+                "RegistryUnreachable: the registry cannot be reached",
+            ),
+            ("Hash mismatch for `x==1.0`", "HashMismatch: a download"),
+            (
+                "Hash-checking is required, but no trusted hash was provided for: `x`",
+                "LockInvalid: the lock does not hold all",
+            ),
+        ] {
+            let failure = of(Step::Resolve, &package, Exit::Code(1), output);
+            let told = format!("{}: {}", failure.class, failure.message);
+            assert!(told.starts_with(expected), "{told}");
+        }
     }
 }

@@ -47,8 +47,8 @@ pub async fn resolve(context: &Context) -> Result<Lock, Failure> {
             context.log.say("trying again without minReleaseAge");
             let newest = resolve_before(context, None).await?;
             let message = format!(
-                "{} {} or something that it needs was released after {cutoff}, \
-                 so minReleaseAge holds it back",
+                "{} {} or something that it needs was released after {cutoff} \
+                 or has no date in the registry, so minReleaseAge holds it back",
                 newest.package, newest.version
             );
             return Err(Failure::new(Class::ReleaseTooNew, message));
