@@ -160,7 +160,15 @@ pub async fn run(client: Client, args: Args, authority: Arc<Authority>, runners:
         ))
         .reconcile_on(woken)
         .graceful_shutdown_on(telemetry::shutdown_signal().boxed().shared())
-        .run(move |server, context| filled.clone().then(|()| measured_reconcile(server, context)), on_error, context)
+        .run(
+            move |server, context| {
+                filled
+                    .clone()
+                    .then(|()| measured_reconcile(server, context))
+            },
+            on_error,
+            context,
+        )
         .for_each(async |result| {
             if let Err(controller::Error::QueueError(error)) = result {
                 tracing::warn!(%error, "a watch failed");

@@ -52,6 +52,8 @@ pub struct Order {
     pub pin: Option<Pin>,
     /// Other locks whose installs stay in the cache.
     pub keep: Vec<String>,
+    /// The revision of MCP that the server spoke in its test, which spares the runner a probe.
+    pub mcp_revision: Option<String>,
 }
 
 pub fn task_name(task: Task) -> &'static str {
@@ -227,6 +229,7 @@ fn job(order: &Order) -> Job {
         variables: variables.collect(),
         login_args: spec.login.as_ref().map(|login| login.args.clone()),
         workspace: has_workspace(order),
+        mcp_revision: order.mcp_revision.clone(),
         ..resolve
     }
 }

@@ -122,6 +122,7 @@ impl<'a> Planner<'a> {
             blueprint: blueprint.clone(),
             pin: None,
             keep: Vec::new(),
+            mcp_revision: None,
         };
         let pin = match self.job(order)? {
             Ok(Found::Lock(pin)) => pin,

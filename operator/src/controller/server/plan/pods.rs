@@ -10,6 +10,7 @@ use crate::controller::{
         turns::Turn,
     },
 };
+use botscreen_crds::server::Serving;
 use botscreen_protocol::runner::Task;
 use jiff::SignedDuration;
 use std::ops::ControlFlow::{Break, Continue};
@@ -111,6 +112,12 @@ impl<'a> Planner<'a> {
             None => Outcome::Stalled(cause),
         };
         let provisions = &self.observed.provisions;
+        let was_heard = self.before.pod_uid.as_ref() == Some(&pod.uid)
+            && (self.before.serving == Serving::Running
+                || self
+                    .before
+                    .running()
+                    .is_some_and(|c| c.reason == UNREACHABLE));
         Some(match (&pod.contact, &pod.state) {
             (Contact::Answer(_), _) => return None,
             (Contact::Unsupported(version), _) => {
@@ -139,7 +146,7 @@ impl<'a> Planner<'a> {
                 format!("the node of pod {} is not ready", pod.name),
             ),
             (Contact::Silent(why), PodState::Started { since, .. })
-                if time_left(*since, LISTENS_WITHIN, self.now).is_none() =>
+                if was_heard || time_left(*since, LISTENS_WITHIN, self.now).is_none() =>
             {
                 let message = format!("pod {} does not answer: {why}", pod.name);
                 Outcome::Waiting(self.steady(Cause::new(UNREACHABLE, message)))

@@ -179,7 +179,10 @@ impl<'a> Planner<'a> {
             blueprint.valid.idle_seconds = present.valid.idle_seconds;
         }
         let key = names::digest(&serde_json::json!([served.revision, claim]).to_string());
-        Ok(self.order(Task::Serve, key, &blueprint, &pin_of(served)))
+        Ok(Order {
+            mcp_revision: Some(served.protocol_version.clone()),
+            ..self.order(Task::Serve, key, &blueprint, &pin_of(served))
+        })
     }
 
     fn start(&mut self, order: &Order) -> Flow<Run> {

@@ -102,6 +102,7 @@ impl Planner<'_> {
             blueprint: blueprint.clone(),
             pin: Some(pin.clone()),
             keep,
+            mcp_revision: None,
         }
     }
 

@@ -1,1 +1,5 @@
+//! The plan, run against a small model of a cluster.
 
+mod cases;
+mod pods;
+mod world;

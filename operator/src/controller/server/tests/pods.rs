@@ -1,0 +1,101 @@
+//! Which container of which pod gets what.
+
+use super::world::pin;
+use crate::controller::{
+    Args,
+    children::Owner,
+    server::{
+        blueprint::Blueprint,
+        pod::{self, Order},
+    },
+};
+use botscreen_crds::{PackageServer, server::names::SERVER_LABEL};
+use botscreen_protocol::runner::Task;
+use serde_json::json;
+
+/// A line for each container: its image, its variables, and its mounts but for scratch space.
+fn contents(task: Task) -> Vec<String> {
+    let spec = json!({
+        "registry": "npm", "package": "pkg", "screenRef": {"name": "s"}, "workspace": "ReadOnly",
+        "allowInstallScripts": true, "login": {}, "pod": {"image": "mine"},
+        "env": [{"name": "A", "value": "1"}, {"name": "B", "valueFrom": {"secretKeyRef": {"name": "x", "key": "y"}}}],
+    });
+    let server = PackageServer::new("a", serde_json::from_value(spec).unwrap());
+    let mut blueprint = Blueprint::new(server.spec.clone(), &Args::example()).unwrap();
+    blueprint.workspace = Ok(Some("s-workspace".into()));
+    let pin = (task != Task::Resolve).then(|| pin("1"));
+    let order = Order {
+        task,
+        key: String::new(),
+        blueprint,
+        pin,
+        keep: Vec::new(),
+        mcp_revision: None,
+    };
+    let pod = pod::build(&Owner::new(&server, SERVER_LABEL), &order, &Args::example())
+        .spec
+        .unwrap();
+    let volumes = pod.volumes.unwrap();
+    let is_scratch = |name: &str| {
+        volumes
+            .iter()
+            .any(|v| v.name == name && v.empty_dir.is_some())
+    };
+    let containers = pod
+        .init_containers
+        .unwrap()
+        .into_iter()
+        .chain(pod.containers);
+    let lines = containers.map(|container| {
+        let secrets = container
+            .env
+            .unwrap()
+            .into_iter()
+            .skip(1)
+            .map(|variable| variable.name);
+        let mounts = container
+            .volume_mounts
+            .unwrap()
+            .into_iter()
+            .filter(|mount| !is_scratch(&mount.name));
+        let mounts = mounts.map(|mount| {
+            mount.name
+                + if mount.read_only == Some(true) {
+                    ":ro"
+                } else {
+                    ""
+                }
+        });
+        let words = [container.name, container.image.unwrap()]
+            .into_iter()
+            .chain(secrets)
+            .chain(mounts);
+        words.collect::<Vec<_>>().join(" ")
+    });
+    lines.collect()
+}
+
+#[test]
+fn package_code_never_meets_the_registrys_credentials_nor_npm_the_servers() {
+    assert_eq!(contents(Task::Resolve), ["server runner:1 tls registry"]);
+    assert_eq!(
+        contents(Task::Serve),
+        [
+            "install runner:1 lock registry cache",
+            "scripts mine cache",
+            "server mine BOTSCREEN_SECRET_1 tls cache:ro home workspace:ro"
+        ]
+    );
+}
+
+#[test]
+fn a_test_has_no_workspace_and_cannot_change_the_login() {
+    assert_eq!(
+        contents(Task::Test),
+        [
+            "install runner:1 lock registry",
+            "scripts mine",
+            "server mine BOTSCREEN_SECRET_1 tls login:ro"
+        ]
+    );
+}
