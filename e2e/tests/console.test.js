@@ -234,12 +234,13 @@ test("a shared link is for one screen, and a view-only one shows no controls", a
   };
 
   const watcher = await share(/^View only/);
+  await paint(MAGENTA);
   await watcher.find(MAGENTA);
   await watcher.page.getByText("View only", { exact: true }).waitFor();
   const controls = watcher.page.getByRole("button", { name: /take over|hand back|start|stop|share|files|paste|keyb/i });
   assert.equal(await controls.count(), 0);
   await watcher.page.goto(`${gatewayUrl}/#screen=${ns.name}/sleeper`);
-  await watcher.page.getByRole("heading", { name: "Sign in with a link" }).waitFor();
+  await watcher.page.getByRole("heading", { name: "You have no access here" }).waitFor();
 
   await (await share(/^Control/)).takeOver();
   await host.shows("carol has control");

@@ -112,8 +112,6 @@ test("a person solves a login for the bot, which stays signed in when its pod is
   const passwordField = await placeOf("Password");
   const earlier = (await webhookPosts(ns)).length;
   await callTool(mcp, "request_help", { reason: REASON });
-  const handedBack = callTool(mcp, "wait_for_handback", { timeout_seconds: 280 });
-  handedBack.catch(() => {});
 
   const post = await eventually("the webhook", async () => (await webhookPosts(ns))[earlier] ?? null);
   assert.equal(post.reason, REASON);
@@ -143,6 +141,8 @@ test("a person solves a login for the bot, which stays signed in when its pod is
     (await site.requests("/shop/orders")).some(({ headers }) => headers.cookie?.includes("session=")),
   );
 
+  const handedBack = callTool(mcp, "wait_for_handback", { timeout_seconds: 280 });
+  handedBack.catch(() => {});
   await person.button("Hand back").click();
   await person.dialog.getByLabel("Note for the bot").fill(NOTE);
   await person.confirm("Hand back");

@@ -26,7 +26,7 @@ function explain(arrival: Arrival, refusal?: ApiError): [string, string] {
   if (arrival === "signed-out") return ["You are signed out", "This browser no longer has access to any screen."];
   if (arrival === "spent-link") return ["This link was used or has expired", "A link opens once, for a short time."];
   if (refusal && refusal.status !== 401) return ["You have no access here", refusal.message];
-  return ["Sign in with a link", "This browser has no sign-in for this page, or it has run out."];
+  return ["Sign in with a link", "This browser is not signed in, or its sign-in has run out."];
 }
 
 export function SignIn({ screen, arrival, refusal }: { screen?: ScreenId; arrival: Arrival; refusal?: ApiError }) {
