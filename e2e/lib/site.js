@@ -84,6 +84,8 @@ export async function startSite(namespace, name = "site") {
     {
       image: "localhost/botscreen-site:latest",
       command: ["node", "/site/server.js"],
+      // Without a request it gets next to no processor time while other pods are busy.
+      resources: { requests: { cpu: "50m" } },
       volumeMounts: [{ name: "site", mountPath: "/site" }],
     },
     { volumes: [{ name: "site", configMap: { name, items: files.map(({ key, path }) => ({ key, path })) } }] },
