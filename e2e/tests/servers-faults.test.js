@@ -152,9 +152,8 @@ describe("a server", { concurrency: 3 }, () => {
     const running = (status) => condition({ status }, "Running");
     const dead = await server.waitUntil("to be shown dead", (now) => /broken exists/.test(running(now).message));
     assert.deepEqual([running(dead).status, running(dead).reason], ["False", "ServerExited"]);
-    await assert.rejects(server.call("echo", { text: "anyone?" }), /\/tmp\/broken exists/);
+    assert.equal(dead.phase, "Failed");
 
-    await server.deletePod();
     await eventually("a new pod to serve", () => server.about());
     await ns.kubectl(["delete", "packageserver", server.name]);
     await eventually("its pod and processes to go", async () => !(await server.pod()) && processesWith(mark) === 0);

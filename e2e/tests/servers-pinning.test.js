@@ -17,9 +17,9 @@ import {
 const ns = await testNamespace("pinning");
 const daysAgo = (days) => new Date(Date.now() - days * 86_400_000);
 
-for (const registry of ["npm", "pypi"]) {
-  describe(registry, { concurrency: 2 }, () => {
-    test("new releases and a dead registry change nothing at a restart; only an update moves the pin", async () => {
+describe("pinning", { concurrency: 3 }, () => {
+  for (const registry of ["npm", "pypi"]) {
+    test(`${registry}: new releases and a dead registry change nothing at a restart; only an update moves the pin`, async () => {
       const { package: helper } = await publish({ registry });
       const dependencies = { [helper]: ">=1" };
       const spec = await publish({ registry, dependencies });
@@ -46,7 +46,7 @@ for (const registry of ["npm", "pypi"]) {
       await eventually("the update to serve", async () => assert.deepEqual(await running(), ["1.1.0", "2.0.0"]));
     });
 
-    test("not found, no such version, too new, refused and unreachable are told apart, and the last is retried", async () => {
+    test(`${registry}: not found, no such version, too new, refused and unreachable are told apart (retried)`, async () => {
       const name = packageName("late");
       const server = await applyServer(ns, `${registry}-late`, { registry, package: name });
       assert.match(await server.waitForReason("PackageNotFound"), new RegExp(`${name} was not found`));
@@ -73,7 +73,7 @@ for (const registry of ["npm", "pypi"]) {
       assert.equal(status.resolvedVersion, "1.0.0", "minReleaseAge passes over 2.0.0");
     });
 
-    test("an altered download and an altered hash are refused, and the true lock installs what it names", async () => {
+    test(`${registry}: an altered download and an altered hash are refused, and the true lock installs what it names`, async () => {
       const { package: helper } = await publish({ registry });
       const spec = await publish({ registry, dependencies: { [helper]: ">=1" } });
       await setFault(helper, { altered: true });
@@ -99,8 +99,8 @@ for (const registry of ["npm", "pypi"]) {
       await server.waitForPhase("Ready");
       assert.deepEqual((await server.about()).dependencies, { [helper]: "1.0.0" });
     });
-  });
-}
+  }
+});
 
 describe("installing", { concurrency: 3 }, () => {
   test("a slow download does not use up the handshake's time, and a mute server does", async () => {
