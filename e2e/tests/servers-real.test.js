@@ -127,7 +127,7 @@ describe("real packages", { concurrency: 2 }, () => {
   });
 
   for (const [day, version] of [
-    ["2026-12-20", "2026.8.18"],
+    ["2026-12-20", "2026.10.19"],
     // With the dependencies of a year later, this one crashes.
     ["2025-10-01", "2025.9.25"],
   ]) {
