@@ -65,7 +65,7 @@ function wheel({ name, version, dependencies = {}, bins = { [name]: "server.py" 
   const requires = Object.entries(dependencies).map(([other, range]) => `Requires-Dist: ${other}${range}\n`);
   const scripts = Object.entries(bins).map(([bin, file]) => `${bin} = ${module}.${posix.parse(file).name}:main\n`);
   const all = [
-    ...Object.entries({ ...own, ...files }).map(([path, text]) => [`${module}/${path}`, text]),
+    ...Object.entries({ ...own, ...files }).map(([path, text]) => [posix.join(module, path), text]),
     [`${info}/METADATA`, `Metadata-Version: 2.1\nName: ${name}\nVersion: ${version}\n${requires.join("")}`],
     [`${info}/WHEEL`, "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"],
     [`${info}/entry_points.txt`, `[console_scripts]\n${scripts.join("")}`],

@@ -113,6 +113,8 @@ async fn unpack(
     fs::write(&lock_file, package_lock.to_string()).map_err(unwritable)?;
     let mut command = npm(bench, registry)?;
     command.args(["ci", "--loglevel=http"]).current_dir(folder);
+    // npm would take its settings from a folder above, where an earlier install's scripts could write.
+    command.arg("--workspaces=false");
     let output = bench.run(command).await?;
     // The server can read this folder, and has no business with the mirror's address.
     fs::remove_file(lock_file).map_err(unwritable)?;

@@ -52,11 +52,22 @@ pub async fn install(bench: &Workbench<'_>, lock: &Lock, folder: &Path) -> Resul
     bench.run(command).await?;
     let mut command = uv(bench)?;
     command.args(["pip", "install", "--no-build", "--require-hashes"]);
-    // The cache is read-only when the server runs, so Python could never keep its bytecode.
-    command.args(["--compile-bytecode", "--link-mode=copy", "--python"]);
+    command.args(["--link-mode=copy", "--python"]);
     command.arg(folder).arg("--requirements");
     command.arg(bench.write("locked.txt", &pypi_lock::to_requirements(lock))?);
-    bench.run(command).await.map(drop)
+    bench.run(command).await?;
+    compile(bench, folder).await
+}
+
+/// The cache is read-only when the server runs, so Python could never keep its bytecode. uv would
+/// compile with the environment's interpreter, which runs the packages' `.pth` files as it starts.
+async fn compile(bench: &Workbench<'_>, folder: &Path) -> Result<(), Failure> {
+    let mut command = bench.command(&cache::python().to_string_lossy())?;
+    command.args(["-I", "-S", "-m", "compileall", "-qq", "-j", "2"]);
+    command.arg(folder.join("lib"));
+    // Wheels hold templates and examples that do not compile, and bytecode only saves time.
+    let _ = bench.run(command).await;
+    Ok(())
 }
 
 /// What the package's own record lists in `bin`: its scripts and any programs that it ships.

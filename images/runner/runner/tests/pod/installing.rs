@@ -140,6 +140,17 @@ async fn install_scripts_run_only_when_allowed_and_get_no_credentials() {
 }
 
 #[tokio::test]
+async fn settings_that_a_script_left_in_the_cache_do_not_steer_a_later_install() {
+    let registry = Registry::start().await;
+    registry.publish("server", "1.0.0", json!({}));
+    let pod = registry.pod("server");
+    pin(&pod).await;
+    pod.write(CACHE_DIRECTORY, "package.json", r#"{"workspaces": ["*"]}"#);
+    pod.write(CACHE_DIRECTORY, ".npmrc", "offline=true");
+    assert_passes(&install_and_test(&pod).await);
+}
+
+#[tokio::test]
 async fn the_cache_keeps_only_the_locks_that_are_still_wanted() {
     let registry = Registry::start().await;
     let mut pod = registry.pod("server");
