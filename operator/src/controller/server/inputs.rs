@@ -67,7 +67,7 @@ impl Inputs {
         for wanted in spec.secret_keys() {
             let (name, key) = (&wanted.name, &wanted.key);
             let secret = self.secrets.get(name);
-            if secret.is_some_and(is_internal) {
+            if secret.map_or_else(|| will_be_internal(name), is_internal) {
                 let message = format!(
                     "spec.env names Secret {name}, which is the controller's own and for no server to read"
                 );
@@ -132,4 +132,32 @@ fn is_internal(secret: &Secret) -> bool {
         .is_some_and(|by| by == MANAGED_BY);
     let name = secret.name_any();
     is_ours && (name.ends_with("-tls") || name.ends_with("-registry"))
+}
+
+/// An optional Secret may be missing now, and made by the time that the pod starts.
+fn will_be_internal(name: &str) -> bool {
+    name.ends_with("-server-tls") || name.ends_with("-server-registry")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn the_registrys_secret_is_refused_before_it_exists() {
+        let inputs = Inputs {
+            secrets: BTreeMap::new(),
+            screen: None,
+        };
+        let verdict = |name: &str| {
+            let key = json!({"name": name, "key": "npm-token", "optional": true});
+            let env = json!([{"name": "A", "valueFrom": {"secretKeyRef": key}}]);
+            let spec = json!({"registry": "npm", "package": "a", "env": env});
+            inputs.secret_values(&serde_json::from_value(spec).unwrap())
+        };
+        let refusal = verdict("a-server-registry").unwrap_err();
+        assert!(refusal.message.contains("the controller's own"));
+        assert!(verdict("my-registry").is_ok());
+    }
 }
