@@ -167,7 +167,13 @@ test("a bot adds a server with a secret, uses it, changes it and removes it", as
   await assert.rejects(call("add_server", { name: "own", version: "2" }), { message: /AddServer/ });
   assert.equal((await outcome("add_server", { name: "own", secrets: { KEY: "second-secret" } })).phase, "Ready");
   await eventually("the new value", async () => (await key()) === "second-secret", { timeout: 240_000 });
-  assert.equal((await secrets()).length, 1);
+  await eventually("the former Secret to go", async () => (await secrets()).length === 1);
+
+  const failing = { KEY: "unused", BEHAVIOUR: JSON.stringify({ failWith: "no" }) };
+  assert.equal((await outcome("add_server", { name: "own", secrets: failing })).phase, "Failed");
+  assert.equal((await secrets()).length, 2, "the last good revision keeps its Secret");
+  await permit("ManageServers", "AddServer");
+  await assert.rejects(call("add_server", { name: "own", ...plainPackage }), { message: /from the server plain/ });
   const logs = await kubectl([
     "-n",
     "botscreen-system",

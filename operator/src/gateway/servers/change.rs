@@ -4,7 +4,8 @@ use botscreen_crds::{
     BotScreen, Permission,
     names::child_name,
     server::{
-        PackageServer, PackageServerSpec, Reference, Registry, Variable, WorkspaceAccess, names,
+        PackageServer, PackageServerSpec, Reference, Registry, Variable, WorkspaceAccess,
+        catalogue, names,
     },
 };
 use botscreen_protocol::{Code, Error, limits};
@@ -87,6 +88,30 @@ pub fn own_secrets(server: &PackageServer) -> BTreeSet<String> {
         .map(|key| key.name.clone())
         .filter(|name| name.starts_with(&prefix))
         .collect()
+}
+
+/// Whether the last good revision, which serves while a change fails its test, reads this Secret.
+pub fn is_served_with(server: &PackageServer, secret: &str) -> bool {
+    let spec = server
+        .served()
+        .and_then(|served| catalogue::unpack::<PackageServerSpec>(&served.spec).ok());
+    spec.is_some_and(|spec| spec.secret_keys().any(|key| key.name == secret))
+}
+
+/// The oldest server of a package wins, so a bot's old one could otherwise put a person's out of service.
+pub fn check_not_taken(
+    old: &PackageServerSpec,
+    new: &PackageServerSpec,
+    other: &PackageServer,
+) -> Result<(), Error> {
+    let identity = |spec: &PackageServerSpec| Some(spec.parsed_package().ok()?.identity());
+    if identity(new) != identity(old) && identity(new) == identity(&other.spec) {
+        return Err(forbidden(format!(
+            "the screen has that package already, from the server {}",
+            other.name_any()
+        )));
+    }
+    Ok(())
 }
 
 /// Whether a person has given the server something that a bot cannot. The bot could otherwise put
@@ -247,6 +272,27 @@ mod tests {
                 Variable::plain("MODE", "fast")
             ]
         );
+    }
+
+    #[test]
+    fn a_server_cannot_be_changed_to_anothers_package() {
+        let spec = |package| PackageServerSpec::new(Registry::Npm, package);
+        let other = PackageServer::new("theirs", spec("y@1"));
+        let error = check_not_taken(&spec("x"), &spec("y@2"), &other).unwrap_err();
+        assert!(error.message.ends_with("from the server theirs"), "{error}");
+        assert!(check_not_taken(&spec("x"), &spec("z"), &other).is_ok());
+        assert!(check_not_taken(&spec("y"), &spec("y@2"), &other).is_ok());
+    }
+
+    #[test]
+    fn the_last_good_revision_holds_on_to_its_secret() {
+        let mut server = own(json!({}));
+        let mut tested = server.spec.clone();
+        tested.env.push(Variable::secret("KEY", "former", "KEY"));
+        assert!(!is_served_with(&server, "former"));
+        let status = json!({"served": {"spec": catalogue::pack(&tested).unwrap()}});
+        server.status = Some(from_value(status).unwrap());
+        assert!(is_served_with(&server, "former") && !is_served_with(&server, "other"));
     }
 
     #[test]

@@ -27,6 +27,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 /// How long a tool waits for the test's outcome: under the 60 s after which MCP clients give up.
 const PATIENCE: Duration = Duration::from_secs(45);
+/// How long a replaced Secret is watched for going out of use. After that it goes with its server.
+const RETIREMENT: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -115,6 +117,11 @@ impl Manager<'_> {
                     .await?
             }
             Some(old) => {
+                for other in of_screen(&self.permit.gateway, &self.permit.screen) {
+                    if other.name != name {
+                        change::check_not_taken(&old.spec, &spec, &other.now().resource)?;
+                    }
+                }
                 self.replace(
                     &old,
                     PackageServer {
@@ -192,16 +199,36 @@ impl Manager<'_> {
             .patch(&old.name_any(), &PatchParams::default(), &patch)
             .await
             .map_err(refused);
-        let (kept, dropped) = if outcome.is_ok() {
-            (&new, old)
+        let (before, after) = (change::own_secrets(old), change::own_secrets(&new));
+        if let Ok(changed) = &outcome {
+            for former in before.difference(&after) {
+                self.retire(changed, former.clone());
+            }
         } else {
-            (old, &new)
-        };
-        for unused in change::own_secrets(dropped).difference(&change::own_secrets(kept)) {
-            // One that stays goes with its server.
-            let _ = self.secrets.delete(unused, &DeleteParams::default()).await;
+            for unused in after.difference(&before) {
+                // One that stays goes with its server.
+                let _ = self.secrets.delete(unused, &DeleteParams::default()).await;
+            }
         }
         outcome
+    }
+
+    /// Deletes a Secret that the spec no longer names, once the last good revision does not either.
+    fn retire(&self, changed: &PackageServer, secret: String) {
+        let servers = &self.permit.gateway.servers;
+        let Some(server) = servers.get(&self.permit.screen.namespace, &changed.name_any()) else {
+            return;
+        };
+        let (secrets, generation) = (self.secrets.clone(), changed.metadata.generation);
+        tokio::spawn(async move {
+            let unused = server.until(RETIREMENT, |now| {
+                let seen = now.resource.status.as_ref().map(|s| s.observed_generation);
+                seen >= generation && !change::is_served_with(&now.resource, &secret)
+            });
+            if unused.await.is_some() {
+                let _ = secrets.delete(&secret, &DeleteParams::default()).await;
+            }
+        });
     }
 
     async fn store(
