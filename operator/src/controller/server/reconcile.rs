@@ -67,10 +67,12 @@ pub async fn reconcile(
         reference,
         pods,
     };
-    let report = pass.run(pass.observe(stored.spec).await?).await?;
+    let observed = pass.observe(stored.spec).await?;
+    let given_lock = observed.given_lock.clone().and_then(Result::ok);
+    let report = pass.run(observed).await?;
     context.turns.settle(&pass.reference, report.turn);
     if server.status.as_ref() == Some(&report.status) {
-        pass.prune_locks().await?;
+        pass.prune_locks(given_lock.as_ref()).await?;
     } else {
         status::write(&context.client, &server, &report.status).await?;
     }
@@ -178,12 +180,10 @@ impl Pass<'_> {
         pinned.into_iter().chain(served).collect()
     }
 
-    async fn prune_locks(&self) -> kube::Result<()> {
+    /// Called only while the status is at rest, so that it names any lock that has just been stored.
+    async fn prune_locks(&self, given: Option<&locks::Pin>) -> kube::Result<()> {
         let mut in_use = self.lock_names();
-        // Without a pin in status, a lock that has just been stored may be about to become it.
-        if self.server.status.iter().all(|s| s.lock_name.is_none()) {
-            return Ok(());
-        }
+        in_use.extend(given.map(|pin| pin.name.as_str()));
         let specs = self
             .pods
             .iter()

@@ -56,10 +56,6 @@ fn cause(reason: &str, message: String) -> Cause {
     }
 }
 
-pub fn cause_of(failure: &Failure) -> Cause {
-    cause(&failure.class.to_string(), failure.to_string())
-}
-
 /// How a pod's run ended, or what it waits for.
 enum Progress {
     Ongoing(Outcome),
@@ -153,7 +149,10 @@ impl Planner<'_> {
                 self.status.run_log = findings.log.clone();
                 return Continue(match findings.result.clone() {
                     Ok(found) => Progress::Succeeded(found),
-                    Err(failure) => self.failed_by(&failure),
+                    Err(failure) => Progress::Failed {
+                        cause: self.cause_of(&failure),
+                        may_pass: failure.class.is_transient(),
+                    },
                 });
             }
             (Some(Err(outcome @ Outcome::Stalled(_))), true) => {
@@ -193,14 +192,10 @@ impl Planner<'_> {
         })
     }
 
-    fn failed_by(&self, failure: &Failure) -> Progress {
-        let cause = match failure.class {
+    pub(super) fn cause_of(&self, failure: &Failure) -> Cause {
+        match failure.class {
             FailureClass::LoginRequired => self.login_required(),
-            _ => cause_of(failure),
-        };
-        Progress::Failed {
-            cause,
-            may_pass: failure.class.is_transient(),
+            class => cause(&class.to_string(), failure.to_string()),
         }
     }
 

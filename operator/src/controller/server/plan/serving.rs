@@ -1,6 +1,6 @@
 //! The serving pod: made from `status.served` when it is asked for, and deleted when it has gone idle.
 
-use super::{Flow, Planner, Standing, Step, job::cause_of, pinning::pin_of, pods::UNREACHABLE};
+use super::{Flow, Planner, Standing, Step, pinning::pin_of, pods::UNREACHABLE};
 use crate::controller::{
     events::Notice,
     outcome::{Cause, Outcome, UNWATCHED, time_left},
@@ -178,7 +178,18 @@ impl<'a> Planner<'a> {
         if let Ok(present) = &self.observed.blueprint {
             blueprint.valid.idle_seconds = present.valid.idle_seconds;
         }
-        let key = names::digest(&serde_json::json!([served.revision, claim]).to_string());
+        // A pod made while a Secret holds untested values is marked by them, so that it is replaced when
+        // they are taken back. One made with the tested values stays until others have passed.
+        let key = |revision: &str| names::digest(&serde_json::json!([revision, claim]).to_string());
+        let tested = key(&served.revision);
+        let is_tested = |pod: &PodView| pod.key.as_ref() == Some(&tested);
+        let key = match &blueprint.secrets {
+            Ok(secrets) if !self.observed.pod(Task::Serve).is_some_and(is_tested) => {
+                let login = self.status.record.logged_in.as_deref();
+                key(&blueprint.revision(&served.lock_digest, secrets, login))
+            }
+            _ => tested,
+        };
         Ok(Order {
             mcp_revision: Some(served.protocol_version.clone()),
             ..self.order(Task::Serve, key, &blueprint, &pin_of(served))
@@ -239,7 +250,7 @@ impl<'a> Planner<'a> {
             .and_then(|runner| runner.failure.as_ref());
         let cause = || {
             let unexplained = || Cause::new("RunnerFailed", "the server does not run");
-            failure.map_or_else(unexplained, cause_of)
+            failure.map_or_else(unexplained, |failure| self.cause_of(failure))
         };
         match pod.runner_state() {
             Some(RunnerState::Running) => Run::new(

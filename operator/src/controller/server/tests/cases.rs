@@ -103,6 +103,10 @@ cases! {
         => "Failed LockLost Stalled, Blocked 1.0.0";
     a_changed_secret_is_tested_and_then_served: |w| w.running().with(|w| w.secrets = Ok("2".into())).succeeds(Test).serves()
         => "Ready Tested, Running 1.0.0, serve#4";
+    a_secret_that_fails_leaves_the_pod_that_has_the_old_value: |w| w.running().with(|w| w.secrets = Ok("2".into())).fails(Test, ServerExited)
+        => "Failed ServerExited Stalled, Running 1.0.0, serve#2";
+    a_pod_with_a_value_that_was_taken_back_is_replaced: |w| w.tested().with(|w| w.secrets = Ok("2".into())).fails(Test, ServerExited).asks("start").serves().with(|w| w.secrets = Ok("1".into())).succeeds(Test).serves()
+        => "Ready Tested, Running 1.0.0, serve#5";
     a_test_on_request_leaves_the_pod_running: |w| w.running().asks("test").succeeds(Test)
         => "Ready Tested, Running 1.0.0, serve#2";
     a_new_idle_timeout_needs_no_test: |w| w.running().edit(|s| s.idle_timeout = "1m".into()).settle().with(|w| assert_eq!(w.runner(Serve).idle_seconds, 60))
