@@ -57,7 +57,10 @@ test("a change that fails its test leaves the last good version serving, also in
   const { version, args } = await server.about();
   assert.deepEqual([version, args], ["1.0.0", []]);
 
-  const warning = await eventually("the Event", async () => (await events()).find((e) => e.reason === "ServerExited") ?? null);
+  const warning = await eventually(
+    "the Event",
+    async () => (await events()).find((e) => e.reason === "ServerExited") ?? null,
+  );
   assert.doesNotMatch(warning.message, /this release is broken/);
 });
 
@@ -67,7 +70,10 @@ test("taking the change back returns to the served lock, not to the latest relea
   assert.equal(resolvedVersion, "1.0.0");
   await eventually("the other lock to go", async () => {
     const locks = await ns.list("configmaps", "botscreen.dev/lock");
-    assert.deepEqual(locks.map(({ metadata }) => metadata.name), [lockName]);
+    assert.deepEqual(
+      locks.map(({ metadata }) => metadata.name),
+      [lockName],
+    );
   });
 });
 

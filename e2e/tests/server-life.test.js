@@ -4,13 +4,20 @@ import { test } from "node:test";
 import { condition, createScreen, createServer, eventually, publish, testNamespace } from "../lib/index.js";
 
 const ns = await testNamespace("serving");
-await ns.apply({ apiVersion: "v1", kind: "Secret", metadata: { name: "key" }, stringData: { key: "the server's own" } });
+await ns.apply({
+  apiVersion: "v1",
+  kind: "Secret",
+  metadata: { name: "key" },
+  stringData: { key: "the server's own" },
+});
 const screen = await createScreen(ns, "agent", { geometry: "640x480" });
 // It has one more tool where its workspace has this file, which the test's empty one has not.
-const files = { "start.js": `#!/usr/bin/env node
+const files = {
+  "start.js": `#!/usr/bin/env node
 import { existsSync } from "node:fs";
 if (existsSync("/workspace/more")) process.env.BEHAVIOUR = '{"moreTools": ["more"]}';
-await import("./server.js");` };
+await import("./server.js");`,
+};
 const server = await createServer(ns, "a", {
   ...(await publish({ files, bins: { start: "start.js" }, behaviour: { failIfExists: "/workspace/broken" } })),
   screenRef: { name: "agent" },
@@ -45,26 +52,40 @@ test("it reads the workspace, and can write neither there nor to its install", a
 test("it has its own variables and no credential of the cluster, the registry or the agent", async () => {
   const { env } = await server.about();
   assert.equal(env.KEY, "the server's own");
-  assert.deepEqual(Object.keys(env).filter((name) => /BOTSCREEN|KUBERNETES|PROXY|^npm_|^UV_/i.test(name)), []);
+  assert.deepEqual(
+    Object.keys(env).filter((name) => /BOTSCREEN|KUBERNETES|PROXY|^npm_|^UV_/i.test(name)),
+    [],
+  );
   assert.notEqual((await ns.secret("a-server-registry"))["npm-registry"], "");
   for (const path of ["/etc/botscreen/registry/npm-registry", "/var/run/secrets/kubernetes.io/serviceaccount/token"]) {
     await assert.rejects(server.call("read", { path }), /ENOENT/);
   }
   const { metadata, spec } = await server.pod();
-  assert.deepEqual(spec.initContainers.map(({ name, env }) => [name, env.some((each) => each.valueFrom)]), [["install", false]]);
+  assert.deepEqual(
+    spec.initContainers.map(({ name, env }) => [name, env.some((each) => each.valueFrom)]),
+    [["install", false]],
+  );
 
   const policy = (await ns.get("networkpolicies", "a-server")).spec;
   assert.deepEqual(policy.podSelector.matchLabels, { "botscreen.dev/server": metadata.labels["botscreen.dev/server"] });
-  assert.deepEqual(policy.ingress[0].from.map((peer) => peer.podSelector.matchLabels), [{ "app.kubernetes.io/name": "botscreen" }]);
+  assert.deepEqual(
+    policy.ingress[0].from.map((peer) => peer.podSelector.matchLabels),
+    [{ "app.kubernetes.io/name": "botscreen" }],
+  );
   assert.equal(policy.egress.at(-1).to[0].podSelector.matchLabels["app.kubernetes.io/component"], "gateway");
 });
 
 test("a server that dies is not shown as healthy, and other tools than the tested ones are told", async () => {
   await screen.sh("touch /workspace/broken /workspace/more");
-  await assert.rejects(server.call("exit"), /exited/);
-  const status = await server.waitUntil("to be dead", (status) => /broken exists/.test(condition({ status }, "Ready").message));
+  await assert.rejects(server.call("exit"), /ended before it answered/);
+  const status = await server.waitUntil("to be dead", (status) =>
+    /broken exists/.test(condition({ status }, "Ready").message),
+  );
   const [ready, running] = ["Ready", "Running"].map((type) => condition({ status }, type));
-  assert.deepEqual([status.phase, ready.status, running.status, running.reason], ["Failed", "False", "False", "ServerExited"]);
+  assert.deepEqual(
+    [status.phase, ready.status, running.status, running.reason],
+    ["Failed", "False", "False", "ServerExited"],
+  );
 
   await screen.sh("rm /workspace/broken");
   await eventually("it to answer again", () => server.call("echo", { text: "back" }));

@@ -3,13 +3,24 @@ import assert from "node:assert/strict";
 import { readdir } from "node:fs/promises";
 import { test } from "node:test";
 import {
-  applyServer, condition, createScreen, createServer, eventually, packageName, publish, repo, serverManifest, testNamespace,
+  applyServer,
+  condition,
+  createScreen,
+  createServer,
+  eventually,
+  packageName,
+  publish,
+  repo,
+  serverManifest,
+  testNamespace,
 } from "../lib/index.js";
 
 const ns = await testNamespace("server");
 const dryRun = (...specs) =>
   ns.kubectl(["apply", "--dry-run=server", "--server-side", "--filename", "-"], {
-    input: specs.map((spec, index) => JSON.stringify(serverManifest(`s${index}`, { registry: "npm", package: "a", ...spec }))).join("\n"),
+    input: specs
+      .map((spec, index) => JSON.stringify(serverManifest(`s${index}`, { registry: "npm", package: "a", ...spec })))
+      .join("\n"),
   });
 
 /** Each spec, applied at once with the others, is refused with its message. */
@@ -22,10 +33,22 @@ async function refused(rows) {
 }
 
 test("what is not a package in a registry is refused at apply", async () => {
-  const names = ["foo/bar", "x@npm:y", "https://example.com/x", "git+ssh://example.com/x", "-x", "a;b", "npx -y a", "../x"];
+  const names = [
+    "foo/bar",
+    "x@npm:y",
+    "https://example.com/x",
+    "git+ssh://example.com/x",
+    "-x",
+    "a;b",
+    "npx -y a",
+    "../x",
+  ];
   await refused(
     ["npm", "pypi"].flatMap((registry) => [
-      ...names.map((name) => [{ registry, package: name }, /spec\.package: .*must be the name of an? (npm|PyPI) package/]),
+      ...names.map((name) => [
+        { registry, package: name },
+        /spec\.package: .*must be the name of an? (npm|PyPI) package/,
+      ]),
       [{ registry, package: "x.tgz" }, /spec\.package: .*names an archive/],
       [{ registry, version: "1.tar.gz" }, /spec\.version: .*names an archive/],
       [{ registry, version: "file:../x" }, /spec\.version: .*must be a version/],
@@ -50,22 +73,37 @@ test("variables that change which code runs, and command lines, are refused at a
 
 test("what vendors write, and the examples, are accepted", async () => {
   const npm = ["@scope/pkg@latest", "pkg@^1.2.3-beta.1", "JSONStream@>=1 <2 || 3"].map((name) => ({ package: name }));
-  const pypi = ["Mcp_Server.Time", "pkg@1.2", "pkg[a, b] >=1.2,<2"].map((name) => ({ registry: "pypi", package: name }));
+  const pypi = ["Mcp_Server.Time", "pkg@1.2", "pkg[a, b] >=1.2,<2"].map((name) => ({
+    registry: "pypi",
+    package: name,
+  }));
   await dryRun(...npm, ...pypi, { version: "next", minReleaseAge: "7d", env: [{ name: "NODE_ENV", value: "test" }] });
   assert.notEqual((await readdir(`${repo}/examples/servers`)).length, 0);
   await ns.kubectl(["apply", "--dry-run=server", "--filename", `${repo}/examples/servers`]);
 });
 
 test("the controller refuses what the schema cannot see, and makes no pod", async () => {
-  const server = await applyServer(ns, "long", { registry: "npm", package: "a", args: Array(20).fill("x".repeat(8000)) });
-  assert.deepEqual(await server.failure(), { reason: "InvalidSpec", message: "spec.args and spec.env are together over 96 KiB" });
+  const server = await applyServer(ns, "long", {
+    registry: "npm",
+    package: "a",
+    args: Array(20).fill("x".repeat(8000)),
+  });
+  assert.deepEqual(await server.failure(), {
+    reason: "InvalidSpec",
+    message: "spec.args and spec.env are together over 96 KiB",
+  });
   assert.equal(condition(await server.resource(), "Stalled").status, "True");
   assert.deepEqual(await ns.list("pods", "botscreen.dev/server=long"), []);
   await assert.rejects(server.patch({ screenRef: { name: "other" } }), /spec\.screenRef: .*cannot be changed/);
 });
 
 test("a workspace in a remote sandbox is refused with the reason", async () => {
-  await ns.apply({ apiVersion: "botscreen.dev/v1alpha1", kind: "BotScreen", metadata: { name: "far" }, spec: { terminal: { backend: "modal" } } });
+  await ns.apply({
+    apiVersion: "botscreen.dev/v1alpha1",
+    kind: "BotScreen",
+    metadata: { name: "far" },
+    spec: { terminal: { backend: "modal" } },
+  });
   const spec = { registry: "npm", package: packageName("far"), screenRef: { name: "far" }, workspace: "ReadOnly" };
   const { reason, message } = await (await applyServer(ns, "far", spec)).failure();
   assert.equal(reason, "WorkspaceUnavailable");
@@ -80,7 +118,13 @@ test("a server applied before its lock, its screen and its Secret converges, and
   const screenRef = { name: "late" };
   const env = [{ name: "KEY", valueFrom: { secretKeyRef: { name: "late-key", key: "key" } } }];
   const older = await applyServer(ns, "z-older", { ...spec, screenRef, env, lockRef: { name: "late-lock" } });
-  const waitsFor = async (reason) => condition({ status: await older.waitUntil(`to say ${reason}`, (status) => condition({ status }, "Ready").reason === reason) }, "Ready").message;
+  const waitsFor = async (reason) =>
+    condition(
+      {
+        status: await older.waitUntil(`to say ${reason}`, (status) => condition({ status }, "Ready").reason === reason),
+      },
+      "Ready",
+    ).message;
   const object = (kind, name, fields) => ns.apply({ apiVersion: "v1", kind, metadata: { name }, ...fields });
   const putLock = (lock) => object("ConfigMap", "late-lock", { data: { "lock.json": JSON.stringify(lock) } });
 
@@ -101,7 +145,10 @@ test("a server applied before its lock, its screen and its Secret converges, and
   await ns.kubectl(["wait", "--for=condition=Ready", "--timeout=300s", "packageserver/z-older"]);
   const { status } = await older.resource();
   assert.deepEqual([status.resolvedVersion, status.lockDigest], ["1.0.0", (await source.resource()).status.lockDigest]);
-  assert.deepEqual(status.conditions.map(({ type }) => type), ["Ready", "Running"]);
+  assert.deepEqual(
+    status.conditions.map(({ type }) => type),
+    ["Ready", "Running"],
+  );
   assert.match(await ns.kubectl(["get", "ps", "z-older"]), /PACKAGE +VERSION +PHASE.*\nz-older +\S+ +1\.0\.0 +Ready/);
 
   await ns.kubectl(["delete", "packageserver", "z-older"]);
@@ -117,7 +164,14 @@ test("a server applied before its lock, its screen and its Secret converges, and
 
 test("a server cannot take the registry's credentials as a variable", async () => {
   const secretKeyRef = { name: "source-server-registry", key: "npm-token" };
-  await ns.kubectl(["patch", "packageserver", "source", "--type=merge", "-p", JSON.stringify({ spec: { env: [{ name: "A", valueFrom: { secretKeyRef } }] } })]);
+  await ns.kubectl([
+    "patch",
+    "packageserver",
+    "source",
+    "--type=merge",
+    "-p",
+    JSON.stringify({ spec: { env: [{ name: "A", valueFrom: { secretKeyRef } }] } }),
+  ]);
   await eventually("the refusal", async () => {
     const { reason, message } = condition(await ns.get("packageservers", "source"), "Ready");
     assert.equal(reason, "SecretRefused");
@@ -139,7 +193,9 @@ test("no more throwaway pods run at once than the chart allows, and every server
       const pods = await ns.list("pods", "botscreen.dev/task=resolve");
       // A pod whose result is in has handed on its turn, and is about to be deleted.
       const later = await ns.list("packageservers");
-      const open = later.filter(({ status }) => status?.phase === "Resolving").map(({ metadata }) => `${metadata.name}-resolve`);
+      const open = later
+        .filter(({ status }) => status?.phase === "Resolving")
+        .map(({ metadata }) => `${metadata.name}-resolve`);
       most = Math.max(most, pods.filter(({ metadata }) => open.includes(metadata.name)).length);
       for (const [index, reason] of reasons.entries()) if (reason === "Queued") queued.add(index);
       return reasons.every((reason) => reason === "PackageNotFound");
