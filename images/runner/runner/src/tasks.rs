@@ -23,10 +23,11 @@ use tokio::{
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
-/// After a crash, while callers wait.
+/// Callers wait out no longer pause: a server that keeps dying counts as failed.
 const LONGEST_RESTART_PAUSE: Duration = Duration::from_secs(5);
-/// After a start that failed. A run this long also counts as a recovery.
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// After a run this long, the next pause is the first again.
+const RECOVERY: Duration = Duration::from_secs(60);
 
 pub async fn run(context: &Context, port: u16) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
@@ -108,7 +109,7 @@ async fn serve(context: &Context, state: &State) -> Result<(), Failure> {
     login::require(context, &context.paths.home)?;
     let mut pause = FIRST_PAUSE;
     while let Some(started) = until_stopping(state, mcp::connect(context, &launcher)).await {
-        let wait = match started {
+        match started {
             Ok((server, catalogue)) => {
                 let began = Instant::now();
                 let attended = attend(context, state, &server, catalogue);
@@ -116,23 +117,25 @@ async fn serve(context: &Context, state: &State) -> Result<(), Failure> {
                     server.stop().await;
                     break;
                 }
-                // Said at once, and again with the cause, which can take a moment to learn.
-                let ended = Failure::new(FailureClass::ServerExited, "the server ended");
-                state.fail(RunnerState::Restarting, ended);
-                let failure = server.post_mortem("while serving").await;
-                state.fail(RunnerState::Restarting, failure);
-                if began.elapsed() > LONGEST_PAUSE {
+                if began.elapsed() > RECOVERY {
                     pause = FIRST_PAUSE;
                 }
-                pause.min(LONGEST_RESTART_PAUSE)
+                let next = match pause > LONGEST_RESTART_PAUSE {
+                    true => RunnerState::Failed,
+                    false => RunnerState::Restarting,
+                };
+                // Said at once, and again with the cause, which can take a moment to learn.
+                let ended = Failure::new(FailureClass::ServerExited, "the server ended");
+                state.fail(next, ended);
+                let failure = server.post_mortem("while serving").await;
+                state.fail(next, failure);
             }
             Err(failure) => {
                 state.fail(RunnerState::Failed, failure);
                 pause = pause.max(Duration::from_secs(2));
-                pause
             }
-        };
-        until_stopping(state, sleep(wait)).await;
+        }
+        until_stopping(state, sleep(pause)).await;
         pause = (pause * 2).min(LONGEST_PAUSE);
     }
     Ok(())

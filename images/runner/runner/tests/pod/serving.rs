@@ -1,6 +1,6 @@
 use crate::pod::{Pod, eventually, is_alive};
 use botscreen_protocol::{
-    runner::{CALLS_IN_FLIGHT, RunnerState, Task, Variable},
+    runner::{CALLS_IN_FLIGHT, RunnerState, RunnerStatus, Task, Variable},
     status::StopReason,
 };
 use futures::future::join_all;
@@ -104,6 +104,21 @@ async fn a_server_that_cannot_start_again_is_failed_and_callers_are_told_why() {
     assert_eq!(refusal, json!({"code": "blocked", "message": message}));
     pod.write("/cache", "server.js", crate::pod::SERVER);
     assert_eq!(runner.reaches(RunnerState::Running).await.failure, None);
+}
+
+#[tokio::test]
+async fn a_server_that_keeps_dying_is_failed() {
+    let pod = Pod::installed(&[]);
+    let runner = pod.serve().await;
+    for _ in 0..6 {
+        assert_eq!(runner.call("die").await["failure"]["code"], "unavailable");
+    }
+    let told = |status: &RunnerStatus| {
+        let failure = status.failure.as_ref().map(ToString::to_string);
+        status.state == RunnerState::Failed
+            && failure.is_some_and(|f| f.contains("code 7 while serving. Its output ends:\nout of"))
+    };
+    runner.status_when(told).await;
 }
 
 #[tokio::test]
