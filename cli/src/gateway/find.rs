@@ -6,7 +6,7 @@ use crate::{
     failure::Kind,
 };
 use anyhow::Result;
-use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::api::{core::v1::Service, rbac::v1::ClusterRoleBinding};
 use kube::{Api, ResourceExt, api::ListParams};
 use url::Url;
 
@@ -42,12 +42,12 @@ impl Route {
         if let Some(url) = given.filter(|_| !flags.port_forward) {
             return Ok(Self::Url(parse("--gateway-url or BOTSCREEN_URL", url)?));
         }
-        let service = match service(cluster, flags).await {
+        let namespace = operator_namespace(cluster, flags).await?;
+        let service = match service(cluster, &namespace).await {
             // A pod needs no permission to use the Service, and the chart's defaults say where it is.
             Err(error)
                 if Kind::of(&error) == Kind::Denied && cluster.inside && !flags.port_forward =>
             {
-                let namespace = named_namespace(flags).unwrap_or(USUAL_NAMESPACE);
                 return Ok(Self::Service(
                     format!("http://{SERVICE}.{namespace}.svc").parse()?,
                 ));
@@ -102,40 +102,43 @@ fn service_url(service: &Service) -> Result<Url> {
     Ok(format!("http://{name}.{namespace}.svc:{port}").parse()?)
 }
 
-fn named_namespace(flags: &Flags) -> Option<&str> {
-    let named = flags.operator_namespace.as_deref();
-    named.filter(|namespace| !namespace.is_empty())
+/// The gateway is sent a token, so its namespace never comes from what a tenant can write: it is
+/// the user's word, or that of the chart's ClusterRoleBinding, or the default.
+async fn operator_namespace(cluster: &Cluster, flags: &Flags) -> Result<String> {
+    if let Some(named) = flags.operator_namespace.clone().filter(|n| !n.is_empty()) {
+        return Ok(named);
+    }
+    let bindings = Api::<ClusterRoleBinding>::all(cluster.client.clone());
+    let binding = cluster.call("find the gateway", bindings.get_opt(SERVICE));
+    let binding = match binding.await {
+        Err(error) if Kind::of(&error) == Kind::Denied => None,
+        binding => binding?,
+    };
+    let mut subjects = binding.into_iter().flat_map(|b| b.subjects).flatten();
+    let account = subjects.find(|s| s.kind == "ServiceAccount" && s.name == SERVICE);
+    let namespace = account.and_then(|account| account.namespace);
+    Ok(namespace.unwrap_or(USUAL_NAMESPACE.into()))
 }
 
-async fn service(cluster: &Cluster, flags: &Flags) -> Result<Service> {
-    let named = named_namespace(flags);
-    let namespace = named.unwrap_or(USUAL_NAMESPACE);
+async fn service(cluster: &Cluster, namespace: &str) -> Result<Service> {
     let services = Api::<Service>::namespaced(cluster.client.clone(), namespace);
     let advice = "Give the gateway's address with --gateway-url or BOTSCREEN_URL, or ask for ClusterRole botscreen-port-forward in that namespace. If BotScreen is in another namespace, name it with --operator-namespace.";
     let usual = cluster.call("find the gateway", services.get_opt(SERVICE));
     if let Some(service) = usual.await.map_err(|error| if_denied(error, advice))? {
         return Ok(service);
     }
-
     let labelled = ListParams::default().labels(LABELS);
-    let mut places = vec![services];
-    places.extend(named.is_none().then(|| Api::all(cluster.client.clone())));
-    for place in places {
-        match cluster
-            .call("find the gateway", place.list(&labelled))
-            .await
-        {
-            Ok(found) if !found.items.is_empty() => return only(found.items),
-            Err(error) if Kind::of(&error) != Kind::Denied => return Err(error),
-            _ => {}
-        }
+    let renamed = cluster.call("find the gateway", services.list(&labelled));
+    match renamed.await {
+        Ok(found) if !found.items.is_empty() => only(found.items),
+        Err(error) if Kind::of(&error) != Kind::Denied => Err(error),
+        _ => Err(Kind::Unavailable.because(format!(
+            "cannot find the gateway: namespace {namespace} has no Service {SERVICE}\nName BotScreen's namespace with --operator-namespace, or give the gateway's address with --gateway-url."
+        ))),
     }
-    Err(Kind::Unavailable.because(format!(
-        "cannot find the gateway: namespace {namespace} has no Service {SERVICE}\nName BotScreen's namespace with --operator-namespace, or give the gateway's address with --gateway-url."
-    )))
 }
 
-/// Anyone can label a Service, and the gateway is sent a token, so we never guess between two.
+/// The gateway is sent a token, so we never guess between two.
 fn only(mut found: Vec<Service>) -> Result<Service> {
     if found.len() == 1 {
         return Ok(found.remove(0));
@@ -143,7 +146,7 @@ fn only(mut found: Vec<Service>) -> Result<Service> {
     let name = |s: &Service| format!("{}/{}", s.namespace().unwrap_or_default(), s.name_any());
     let names: Vec<String> = found.iter().map(name).collect();
     Err(Kind::Usage.because(format!(
-        "several Services are labelled as the gateway: {}\nPick one with --operator-namespace or --gateway-url.",
+        "several Services are labelled as the gateway: {}\nPick one with --gateway-url.",
         names.join(", ")
     )))
 }

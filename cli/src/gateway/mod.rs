@@ -32,7 +32,7 @@ pub struct Flags {
     #[arg(long, global = true, value_name = "URL")]
     #[arg(env = "BOTSCREEN_URL", hide_env_values = true)]
     pub gateway_url: Option<String>,
-    /// The namespace that BotScreen is installed in [default: botscreen-system]
+    /// The namespace that BotScreen is installed in, instead of asking the cluster
     #[arg(long, global = true, value_name = "NAMESPACE", value_parser = crate::name::namespace)]
     #[arg(env = "BOTSCREEN_OPERATOR_NAMESPACE", hide_env_values = true)]
     pub operator_namespace: Option<String>,
