@@ -120,6 +120,9 @@ pub struct Job {
     pub executable: Option<String>,
     pub args: Vec<String>,
     pub variables: Vec<Variable>,
+    /// The variables whose `$(NAME)` in an argument is replaced by their value.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub variables_in_args: Vec<String>,
     /// Present for a server that needs a login.
     pub login_args: Option<Vec<String>>,
     /// Whether [`crate::settings::WORKSPACE_DIRECTORY`] is mounted. It is then the working folder.

@@ -65,7 +65,9 @@ spec:
                 description: Whether the install scripts of the package and its dependencies are run.
                 type: boolean
               args:
-                description: "Its arguments. They arrive as typed: there is no shell, and $(NAME) is not expanded."
+                description: |-
+                  Its arguments. They arrive as typed: there is no shell, and $(NAME) is not expanded
+                  unless that variable has inArgs.
                 items:
                   maxLength: 8192
                   pattern: ^[^\x00]*$
@@ -146,6 +148,11 @@ spec:
                 description: The only variables that the server gets.
                 items:
                   properties:
+                    inArgs:
+                      description: >-
+                        Whether $(NAME) in args and login.args stands for this variable, as for a key
+                        that is an argument.
+                      type: boolean
                     name:
                       maxLength: 128
                       type: string

@@ -52,7 +52,8 @@ pub struct PackageServerSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128), extend("x-kubernetes-validations" = rules::executable()))]
     pub executable: Option<String>,
-    /// Its arguments. They arrive as typed: there is no shell, and $(NAME) is not expanded.
+    /// Its arguments. They arrive as typed: there is no shell, and $(NAME) is not expanded
+    /// unless that variable has inArgs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "rules::arguments")]
     pub args: Vec<String>,
@@ -166,6 +167,9 @@ pub struct Variable {
     pub value: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value_from: Option<VariableSource>,
+    /// Whether $(NAME) in args and login.args stands for this variable, as for a key that is an argument.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_args: bool,
 }
 
 impl Variable {
@@ -174,6 +178,7 @@ impl Variable {
             name: name.into(),
             value: Some(value.into()),
             value_from: None,
+            in_args: false,
         }
     }
 
@@ -191,6 +196,7 @@ impl Variable {
             name: name.into(),
             value: None,
             value_from: Some(VariableSource { secret_key_ref }),
+            in_args: false,
         }
     }
 }

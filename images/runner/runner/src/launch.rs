@@ -8,6 +8,7 @@ use crate::{
 use botscreen_protocol::runner::{Failure, FailureClass, Registry};
 use std::{
     collections::BTreeSet,
+    ffi::OsString,
     fs::File,
     io::Read,
     path::{Path, PathBuf},
@@ -44,6 +45,17 @@ impl Launcher {
             true => clean_command("node"),
             false => clean_command(&self.program),
         };
+        let value_of = |name: &str| {
+            job.variables_in_args
+                .iter()
+                .find(|listed| *listed == name)?;
+            let set = context.variables.iter().find(|(set, _)| set == name);
+            Some(
+                set.map(|(_, value)| value.clone().into())
+                    .unwrap_or_default(),
+            )
+        };
+        let args = args.iter().map(|arg| with_values(arg, value_of));
         command.args(needs_node.then_some(&self.program)).args(args);
         command.current_dir(match job.workspace {
             true => &paths.workspace,
@@ -56,6 +68,20 @@ impl Launcher {
         command.env("PATH", path);
         command
     }
+}
+
+/// Replaces each `$(NAME)` that has a value. A value is not looked at again.
+fn with_values(argument: &str, value_of: impl Fn(&str) -> Option<OsString>) -> OsString {
+    let mut parts = argument.split("$(");
+    let mut result = OsString::from(parts.next().unwrap_or_default());
+    for part in parts {
+        let reference = part.split_once(')');
+        match reference.and_then(|(name, rest)| Some((value_of(name)?, rest))) {
+            Some((value, rest)) => result.extend([value, rest.into()]),
+            None => result.push(format!("$({part}")),
+        }
+    }
+    result
 }
 
 /// False for a plain Node.js script, which is given to `node` whatever its mode and line endings.
@@ -102,6 +128,13 @@ mod tests {
     fn chosen(bins: &[(&str, &str)], package: &str, wanted: Option<&str>) -> String {
         let bins = bins.iter().map(|&(name, path)| (name.into(), path.into()));
         choose(&bins.collect(), package, wanted).map_or_else(|why| why, String::from)
+    }
+
+    #[test]
+    fn only_a_variable_that_is_meant_for_arguments_is_replaced_and_only_once() {
+        let value_of = |name: &str| (name == "KEY").then(|| "$(KEY)!".into());
+        let replaced = with_values("$(HOME) $($(KEY))=$(KEY) $(KEY", value_of);
+        assert_eq!(replaced, "$(HOME) $($(KEY)!)=$(KEY)! $(KEY");
     }
 
     #[test]

@@ -227,6 +227,9 @@ fn job(order: &Order) -> Job {
         executable: spec.executable.clone(),
         args: spec.args.clone(),
         variables: variables.collect(),
+        variables_in_args: (spec.env.iter().filter(|variable| variable.in_args))
+            .map(|variable| variable.name.clone())
+            .collect(),
         login_args: spec.login.as_ref().map(|login| login.args.clone()),
         workspace: has_workspace(order),
         mcp_revision: order.mcp_revision.clone(),
