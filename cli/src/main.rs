@@ -1,8 +1,9 @@
-//! `kubectl botscreen`: screens from the command line.
+//! `kubectl botscreen`: screens and package servers from the command line.
 //!
 //! ```text
 //! args ─> verbs ─┬─> cluster ─> API server: resources, logs, volumes, tokens
 //!                ├─> gateway ─> its URL, its Service, or a port-forward of our own ─> a screen
+//!                ├─> vendor ──> a pasted command or a client's settings, read into PackageServers
 //!                └─> output ──> results on stdout, words on stderr
 //! ```
 //!
@@ -16,6 +17,8 @@ mod gateway;
 mod name;
 mod output;
 mod report;
+mod terminal;
+mod vendor;
 mod verbs;
 
 use clap::Parser;

@@ -21,6 +21,25 @@ pub fn screen(text: &str) -> Result<String, String> {
     Err("a screen's name has up to 253 lower-case letters, digits, '-' and '.', and starts and ends with a letter or a digit".into())
 }
 
+/// The argument of every verb that acts on one package server.
+#[derive(clap::Args)]
+pub struct ServerName {
+    /// The server
+    #[arg(id = "server_name", value_name = "NAME", value_parser = server)]
+    pub name: String,
+}
+
+/// Also takes what `-o name` prints.
+pub fn server(text: &str) -> Result<String, String> {
+    let kinds = [
+        "packageserver/",
+        "packageservers/",
+        "packageserver.botscreen.dev/",
+    ];
+    let bare = kinds.iter().find_map(|kind| text.strip_prefix(kind));
+    screen(bare.unwrap_or(text)).map_err(|rule| rule.replace("screen", "server"))
+}
+
 /// May be empty, which stands for the default, as it does for kubectl.
 pub fn namespace(text: &str) -> Result<String, String> {
     if text.is_empty() || text.len() <= 63 && is_label(text) {

@@ -98,32 +98,50 @@ export class Cli {
    * @param {...string} args
    */
   start(t, ...args) {
-    const child = spawn("kubectl", this.#args(args), { env: { ...process.env, ...this.env } });
-    const ended = once(child, "close");
-    const running = {
-      stdout: "",
-      stderr: "",
-      /**
-       * Waits for output, and fails if the command ends.
-       * @param {"stdout" | "stderr"} stream
-       * @param {RegExp} pattern
-       * @returns {Promise<void>}
-       */
-      prints: async (stream, pattern) => {
-        await eventually(
-          `${pattern} on ${stream}`,
-          () => child.exitCode !== null || assert.match(running[stream], pattern),
-        );
-        assert.equal(child.exitCode, null, running.stderr);
-      },
-      stop: async () => {
-        child.kill("SIGINT");
-        await ended;
-      },
-    };
-    child.stdout.on("data", (chunk) => (running.stdout += chunk));
-    child.stderr.on("data", (chunk) => (running.stderr += chunk));
-    t.after(running.stop);
-    return running;
+    return follow(t, spawn("kubectl", this.#args(args), { env: { ...process.env, ...this.env } }));
   }
+
+  /**
+   * The same on a terminal, whose whole output is in `stdout`.
+   * @param {import("node:test").TestContext} t
+   * @param {...string} args
+   */
+  startOnTerminal(t, ...args) {
+    const env = { ...process.env, ...this.env, SHELL: "/bin/sh" };
+    return follow(t, spawn("script", ["-qec", this.line(...args), "/dev/null"], { env }));
+  }
+}
+
+/**
+ * @param {import("node:test").TestContext} t
+ * @param {import("node:child_process").ChildProcessWithoutNullStreams} child
+ */
+function follow(t, child) {
+  const printed = { stdout: "", stderr: "" };
+  /** @type {Promise<number | null>} */
+  const ended = once(child, "close").then(([code]) => code);
+  const stop = async () => {
+    child.kill("SIGINT");
+    await ended;
+  };
+  child.stdout.on("data", (chunk) => (printed.stdout += chunk));
+  child.stderr.on("data", (chunk) => (printed.stderr += chunk));
+  t.after(stop);
+  return Object.assign(printed, {
+    ended,
+    stop,
+    /** @param {string} keys */
+    type: (keys) => child.stdin.write(keys),
+    /**
+     * Waits for output, and fails if the command ends.
+     * @param {"stdout" | "stderr"} stream
+     * @param {RegExp} pattern
+     * @param {number} [timeout]
+     */
+    async prints(stream, pattern, timeout) {
+      const look = () => child.exitCode !== null || assert.match(printed[stream], pattern);
+      await eventually(`${pattern} on ${stream}`, look, { timeout });
+      assert.equal(child.exitCode, null, printed.stderr || printed.stdout);
+    },
+  });
 }

@@ -142,7 +142,7 @@ test("purge asks first, and deletes the screen's own claims and no one else's", 
   await ns.apply(claim("copy-of-ada", labels), claim("mine-workspace"));
   const offered = await attempt("kubectl-botscreen", ["__complete", "purge", "-n", ns.name, ""]);
   assert.equal(offered.stdout, "ada\n:4\n");
-  await cli.fails(["purge", "mine", "-y"], exit.notFound, /no screen "mine" has left volumes/);
+  await cli.fails(["purge", "mine", "-y"], exit.notFound, /no screen or server "mine" has left volumes/);
   await cli.fails(["purge", "ada"], exit.usage, /no terminal to ask on: give -y/);
   assert.deepEqual(await cli.json("purge", "ada", "--dry-run"), {
     claims: ["ada-profile", "ada-workspace"],

@@ -1,7 +1,7 @@
 //! A half-typed command line, read by the same definitions that clap parses a whole one with.
 
 use crate::cluster::Flags;
-use clap::{Arg, Args, Command, FromArgMatches};
+use clap::{Arg, ArgAction, Args, Command, FromArgMatches};
 
 pub struct Line<'a> {
     /// The innermost verb so far.
@@ -56,7 +56,9 @@ impl<'a> Line<'a> {
             (Some(arg), _) => (Slot::Value(arg), last),
             _ if command.has_subcommands() => (Slot::Verb, last),
             _ => {
+                let repeats = |arg: &&Arg| matches!(arg.get_action(), ArgAction::Append);
                 let next = command.get_positionals().nth(positionals);
+                let next = next.or(command.get_positionals().last().filter(repeats));
                 (next.map_or(Slot::Nothing, Slot::Value), last)
             }
         };

@@ -9,7 +9,7 @@ use crate::{
     output::{self, text::one_line},
 };
 use anyhow::Result;
-use botscreen_crds::{BotScreen, names};
+use botscreen_crds::{BotScreen, PackageServer, names, server::names::SERVER_LABEL};
 use clap::{Arg, CommandFactory, builder::StyledStr};
 use k8s_openapi::api::core::v1::{Namespace, PersistentVolumeClaim};
 use kube::{Api, Resource, api::ListParams};
@@ -80,9 +80,9 @@ async fn values(line: &Line<'_>, arg: &Arg) -> (Vec<String>, Directive) {
             let screens = named("name").await.into_iter();
             (screens.map(|name| name + ":").collect(), Directive::NoSpace)
         }
-        id @ ("name" | "namespace" | "operator_namespace" | "context" | "cluster" | "user") => {
-            (named(id).await, Directive::NoFiles)
-        }
+        "screen_ref" => (named("name").await, Directive::NoFiles),
+        id @ ("name" | "server_name" | "namespace" | "operator_namespace" | "context"
+        | "cluster" | "user") => (named(id).await, Directive::NoFiles),
         _ => {
             let values = arg.get_possible_values().into_iter();
             let values = values.map(|value| choice(value.get_name(), value.get_help()));
@@ -99,22 +99,32 @@ async fn names_of(id: &str, line: &Line<'_>) -> Result<Vec<String>> {
         "context" => config()?.contexts.into_iter().map(|c| c.name).collect(),
         "cluster" => config()?.clusters.into_iter().map(|c| c.name).collect(),
         "user" => config()?.auth_infos.into_iter().map(|u| u.name).collect(),
-        "name" if line.command.get_name() == "purge" => deleted_screens(&cluster().await?).await?,
+        "name" if line.command.get_name() == "purge" => deleted(&cluster().await?).await?,
+        "server_name" => list::<PackageServer>(cluster().await?.api()).await?,
         "name" => list::<BotScreen>(cluster().await?.api()).await?,
         _ => list::<Namespace>(Api::all(cluster().await?.client)).await?,
     })
 }
 
-async fn deleted_screens(cluster: &Cluster) -> Result<Vec<String>> {
+/// The screens and servers that are gone and have left volumes.
+async fn deleted(cluster: &Cluster) -> Result<Vec<String>> {
     let params = ListParams::default().labels(names::VOLUME_LABEL);
     let claims = cluster.api::<PersistentVolumeClaim>().list(&params).await?;
-    let living = list::<BotScreen>(cluster.api()).await?;
-    let screen = |claim: PersistentVolumeClaim| claim.metadata.labels?.remove(names::SCREEN_LABEL);
-    let mut screens: Vec<String> = claims.into_iter().filter_map(screen).collect();
-    screens.retain(|screen| !living.contains(screen));
-    screens.sort();
-    screens.dedup();
-    Ok(screens)
+    let screens = list::<BotScreen>(cluster.api()).await?;
+    let servers = list::<PackageServer>(cluster.api()).await?;
+    let owner = |claim: PersistentVolumeClaim| {
+        let mut labels = claim.metadata.labels?;
+        match labels.remove(SERVER_LABEL) {
+            Some(server) => Some(server).filter(|server| !servers.contains(server)),
+            None => labels
+                .remove(names::SCREEN_LABEL)
+                .filter(|screen| !screens.contains(screen)),
+        }
+    };
+    let mut owners: Vec<String> = claims.into_iter().filter_map(owner).collect();
+    owners.sort();
+    owners.dedup();
+    Ok(owners)
 }
 
 async fn list<K: Resource + Clone + DeserializeOwned + Debug>(api: Api<K>) -> Result<Vec<String>> {

@@ -80,8 +80,17 @@ async fn pod_log(args: Args, options: &Options, format: Option<Data>) -> Result<
         timestamps: args.timestamps,
         ..Default::default()
     };
+    print_pod_log(&cluster, &pod, &params, format).await
+}
+
+pub async fn print_pod_log(
+    cluster: &Cluster,
+    pod: &str,
+    params: &LogParams,
+    format: Option<Data>,
+) -> Result<()> {
     let pods = cluster.api::<Pod>();
-    let log = cluster.call("read the log", pods.log_stream(&pod, &params));
+    let log = cluster.call("read the log", pods.log_stream(pod, params));
     let mut log = pin!(log.await?);
     loop {
         let (mut bytes, mut piece) = (Vec::new(), log.as_mut().take(LINE_BYTES));
@@ -90,11 +99,14 @@ async fn pod_log(args: Args, options: &Options, format: Option<Data>) -> Result<
             return Ok(());
         }
         let line = String::from_utf8_lossy(&bytes);
-        let line = line.trim_end_matches(['\n', '\r']);
-        match format {
-            Some(format) => format.print_item(&json!({ "line": line }))?,
-            None => output::line(line)?,
-        }
+        print_line(line.trim_end_matches(['\n', '\r']), format)?;
+    }
+}
+
+pub fn print_line(line: &str, format: Option<Data>) -> Result<()> {
+    match format {
+        Some(format) => format.print_item(&json!({ "line": line })),
+        None => output::line(line),
     }
 }
 

@@ -4,11 +4,13 @@ mod completion;
 mod connect;
 mod cp;
 mod hand_back;
+mod import;
 mod list;
 mod logs;
 mod open;
 mod purge;
 mod screenshot;
+mod server;
 mod start;
 mod status;
 mod stop;
@@ -41,7 +43,12 @@ pub enum Verb {
     Logs(logs::Args),
     /// Print the settings that connect an agent to a screen
     Connect(connect::Args),
-    /// Delete the volumes that a deleted screen left behind
+    /// Add, test, pin and remove MCP servers from npm and PyPI
+    #[command(subcommand, alias = "servers")]
+    Server(server::Verb),
+    /// Make resources from the settings of Claude, Cursor, VS Code or Hermes
+    Import(import::Args),
+    /// Delete the volumes that a deleted screen or server left behind
     Purge(purge::Args),
     /// Print a completion script
     Completion(completion::Args),
@@ -61,6 +68,8 @@ impl Verb {
             Self::Cp(args) => cp::run(args, options).await,
             Self::Logs(args) => logs::run(args, options).await,
             Self::Connect(args) => connect::run(args, options).await,
+            Self::Server(verb) => verb.run(options).await,
+            Self::Import(args) => import::run(args, options).await,
             Self::Purge(args) => purge::run(args, options).await,
             Self::Completion(args) => completion::run(args),
         }

@@ -1,14 +1,14 @@
-//! `purge` deletes what `whenDeleted: Retain` kept: a screen's logins and files.
+//! `purge` deletes what `whenDeleted: Retain` kept: a screen's logins and files, or a server's login.
 
 use crate::{
     args::Options,
     cluster::Cluster,
     failure::Kind,
-    name::ScreenName,
+    name,
     output::{self, Data, Format, table},
 };
 use anyhow::{Result, bail};
-use botscreen_crds::{BotScreen, names};
+use botscreen_crds::{BotScreen, PackageServer, names, server::names::SERVER_LABEL};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim as Claim, Pod};
 use kube::{
     ResourceExt,
@@ -24,10 +24,36 @@ use tokio::time::{Instant, sleep};
 /// A claim goes only after the deleted screen's pod has.
 const DELETION_WAIT: Duration = Duration::from_secs(120);
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Owner {
+    Screen,
+    Server,
+}
+
+impl Owner {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Screen => names::SCREEN_LABEL,
+            Self::Server => SERVER_LABEL,
+        }
+    }
+
+    fn volumes(self) -> &'static [&'static str] {
+        match self {
+            Self::Screen => &[names::PROFILE, names::WORKSPACE],
+            Self::Server => &["home"],
+        }
+    }
+}
+
 #[derive(clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    screen: ScreenName,
+    /// The screen or the server
+    #[arg(value_parser = name::screen)]
+    name: String,
+    /// Which is meant, if a screen and a server had this name
+    #[arg(long)]
+    kind: Option<Owner>,
     /// Do not ask first
     #[arg(short, long)]
     yes: bool,
@@ -38,13 +64,17 @@ pub struct Args {
 
 pub async fn run(args: Args, options: &Options) -> Result<()> {
     let format = Data::chosen(options.output.filter(|format| *format != Format::Name))?;
-    let name = &args.screen.name;
+    let name = &args.name;
     let cluster = Cluster::connect(&options.cluster).await?;
-    let claims = kept_claims(&cluster, name).await?;
-    check_unused(&cluster, name, &claims).await?;
+    let owner = match args.kind {
+        Some(owner) => owner,
+        None => meant(&cluster, name).await?,
+    };
+    let claims = kept_claims(&cluster, owner, name).await?;
+    check_unused(&cluster, owner, name, &claims).await?;
     if claims.is_empty() {
         return Err(Kind::NotFound.because(format!(
-            "no screen \"{name}\" has left volumes in namespace {}",
+            "no screen or server \"{name}\" has left volumes in namespace {}",
             cluster.namespace
         )));
     }
@@ -52,9 +82,9 @@ pub async fn run(args: Args, options: &Options) -> Result<()> {
         if !args.yes {
             confirm(&cluster, name, &claims)?;
             // The question may have stood for a long time.
-            check_unused(&cluster, name, &claims).await?;
+            check_unused(&cluster, owner, name, &claims).await?;
         }
-        delete(&cluster, name, &claims).await?;
+        delete(&cluster, owner, name, &claims).await?;
     }
 
     let claims: Vec<String> = claims.iter().map(ResourceExt::name_any).collect();
@@ -70,24 +100,51 @@ pub async fn run(args: Args, options: &Options) -> Result<()> {
     claims.iter().try_for_each(line)
 }
 
+async fn meant(cluster: &Cluster, name: &str) -> Result<Owner> {
+    let has_claims = async |owner| anyhow::Ok(!kept_claims(cluster, owner, name).await?.is_empty());
+    match (has_claims(Owner::Screen).await?, has_claims(Owner::Server).await?) {
+        (true, true) => Err(Kind::Usage.because(format!(
+            "both a screen and a server named {name} have volumes: give --kind screen or --kind server"
+        ))),
+        (false, true) => Ok(Owner::Server),
+        (_, false) => Ok(Owner::Screen),
+    }
+}
+
 /// Both the labels and the name must be the controller's: a copy of a claim keeps the labels, and
 /// a user's own claim may have the name.
-async fn kept_claims(cluster: &Cluster, screen: &str) -> Result<Vec<Claim>> {
-    let ours = [names::PROFILE, names::WORKSPACE].map(|volume| names::child_name(screen, volume));
-    let params = ListParams::default().labels(&names::volume_selector(screen));
+async fn kept_claims(cluster: &Cluster, owner: Owner, name: &str) -> Result<Vec<Claim>> {
+    let selector = names::volume_selector(name).replacen(names::SCREEN_LABEL, owner.label(), 1);
+    let params = ListParams::default().labels(&selector);
     let api = cluster.api::<Claim>();
     let mut claims = cluster.call("list volumes", api.list(&params)).await?.items;
-    claims.retain(|claim| ours.contains(&claim.name_any()));
+    claims.retain(|claim| {
+        let mut volumes = owner.volumes().iter();
+        volumes.any(|volume| names::child_name(name, volume) == claim.name_any())
+    });
     Ok(claims)
 }
 
-async fn check_unused(cluster: &Cluster, name: &str, claims: &[Claim]) -> Result<()> {
+async fn check_unused(cluster: &Cluster, owner: Owner, name: &str, claims: &[Claim]) -> Result<()> {
     let (screens, pods) = (cluster.api::<BotScreen>(), cluster.api::<Pod>());
-    let all = ListParams::default();
+    let (servers, all) = (cluster.api::<PackageServer>(), ListParams::default());
     let screens = cluster.call("list screens", screens.list(&all)).await?;
-    if screens.iter().any(|screen| screen.name_any() == name) {
+    let servers = cluster.call("list servers", servers.list(&all)).await?;
+    let (noun, kind, exists) = match owner {
+        Owner::Screen => (
+            "screen",
+            "botscreen",
+            screens.iter().any(|s| s.name_any() == name),
+        ),
+        Owner::Server => (
+            "server",
+            "packageserver",
+            servers.iter().any(|s| s.name_any() == name),
+        ),
+    };
+    if exists {
         return Err(Kind::Refused.because(format!(
-            "screen {name} still exists\nDelete it first: kubectl delete botscreen {name} -n {}",
+            "{noun} {name} still exists\nDelete it first: kubectl delete {kind} {name} -n {}",
             cluster.namespace
         )));
     }
@@ -97,9 +154,17 @@ async fn check_unused(cluster: &Cluster, name: &str, claims: &[Claim]) -> Result
         let screen = screens.iter().find(|screen| refers_to(screen, &claim));
         let pod = pods
             .iter()
-            .find(|pod| mounts(pod, &claim) && !belongs_to(pod, name));
+            .find(|pod| mounts(pod, &claim) && !belongs_to(pod, owner, name));
         let screen = screen.map(|screen| format!("screen {}", screen.name_any()));
-        if let Some(user) = screen.or(pod.map(|pod| format!("pod {}", pod.name_any()))) {
+        let server = servers.iter().find(|server| {
+            let mut logins = server.spec.login.iter();
+            logins.any(|login| login.home.existing_claim_name.as_ref() == Some(&claim))
+        });
+        let server = server.map(|server| format!("server {}", server.name_any()));
+        if let Some(user) = screen
+            .or(server)
+            .or(pod.map(|pod| format!("pod {}", pod.name_any())))
+        {
             let message = format!("{user} uses {claim}, so nothing was deleted");
             return Err(Kind::Refused.because(message));
         }
@@ -120,9 +185,9 @@ fn mounts(pod: &Pod, claim: &str) -> bool {
     claims.any(|source| source.claim_name == claim)
 }
 
-/// The deleted screen's own pod may still be on its way out.
-fn belongs_to(pod: &Pod, screen: &str) -> bool {
-    pod.labels().get(names::SCREEN_LABEL) == Some(&names::label_value(screen))
+/// The deleted owner's own pod may still be on its way out.
+fn belongs_to(pod: &Pod, owner: Owner, name: &str) -> bool {
+    pod.labels().get(owner.label()) == Some(&names::label_value(name))
 }
 
 fn confirm(cluster: &Cluster, name: &str, claims: &[Claim]) -> Result<()> {
@@ -149,7 +214,7 @@ fn confirm(cluster: &Cluster, name: &str, claims: &[Claim]) -> Result<()> {
 }
 
 /// Returns once they are gone, so that a new screen of that name starts afresh.
-async fn delete(cluster: &Cluster, name: &str, claims: &[Claim]) -> Result<()> {
+async fn delete(cluster: &Cluster, owner: Owner, name: &str, claims: &[Claim]) -> Result<()> {
     let api = cluster.api::<Claim>();
     for claim in claims {
         let params = DeleteParams::default().preconditions(Preconditions {
@@ -165,7 +230,7 @@ async fn delete(cluster: &Cluster, name: &str, claims: &[Claim]) -> Result<()> {
     }
     let deadline = Instant::now() + DELETION_WAIT;
     loop {
-        let mut left = kept_claims(cluster, name).await?.into_iter();
+        let mut left = kept_claims(cluster, owner, name).await?.into_iter();
         match left.find(|left| claims.iter().any(|claim| claim.uid() == left.uid())) {
             None => return Ok(()),
             Some(_) if Instant::now() < deadline => sleep(Duration::from_millis(250)).await,

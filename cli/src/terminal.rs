@@ -1,0 +1,86 @@
+//! The user's terminal, in another mode for a while.
+
+use crate::output;
+use anyhow::Result;
+use std::io::{IsTerminal, stderr, stdin};
+
+pub use system::{Mode, size};
+
+pub fn can_ask() -> bool {
+    cfg!(unix) && stdin().is_terminal() && stderr().is_terminal()
+}
+
+/// Reads a line without showing it.
+pub async fn ask_hidden(question: &str) -> Result<String> {
+    let _mode = Mode::hidden();
+    output::say(question);
+    let read = tokio::task::spawn_blocking(|| stdin().lines().next().transpose());
+    // Dying of the signal would leave the terminal without its echo.
+    tokio::select! {
+        line = read => Ok(line??.unwrap_or_default().trim().into()),
+        _ = tokio::signal::ctrl_c() => Err(crate::failure::Kind::Interrupted.because("interrupted")),
+    }
+}
+
+#[cfg(unix)]
+mod system {
+    use rustix::termios::{self, LocalModes, OptionalActions, Termios};
+    use std::io::{stdin, stdout};
+
+    /// Dropping it puts the terminal back. Without a terminal it does nothing.
+    pub struct Mode(Option<Termios>);
+
+    impl Mode {
+        /// Each key goes to the program as it is, Ctrl-C too.
+        pub fn raw() -> Self {
+            Self::change(Termios::make_raw)
+        }
+
+        pub fn hidden() -> Self {
+            Self::change(|modes| modes.local_modes.remove(LocalModes::ECHO))
+        }
+
+        fn change(change: impl Fn(&mut Termios)) -> Self {
+            let before = termios::tcgetattr(stdin()).ok();
+            if let Some(mut modes) = before.clone() {
+                change(&mut modes);
+                let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &modes);
+            }
+            Self(before)
+        }
+    }
+
+    impl Drop for Mode {
+        fn drop(&mut self) {
+            if let Some(before) = &self.0 {
+                let _ = termios::tcsetattr(stdin(), OptionalActions::Now, before);
+            }
+        }
+    }
+
+    /// Columns and rows.
+    pub fn size() -> Option<(u16, u16)> {
+        let size = termios::tcgetwinsize(stdout()).ok()?;
+        (size.ws_col > 0).then_some((size.ws_col, size.ws_row))
+    }
+}
+
+/// Elsewhere the terminal stays as it is, and sends whole lines.
+#[cfg(not(unix))]
+mod system {
+    pub struct Mode;
+
+    impl Mode {
+        pub fn raw() -> Self {
+            Self
+        }
+
+        pub fn hidden() -> Self {
+            Self
+        }
+    }
+
+    pub fn size() -> Option<(u16, u16)> {
+        None
+    }
+}

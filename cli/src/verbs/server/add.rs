@@ -1,0 +1,52 @@
+//! `server add`: one server, from its vendor's command or settings.
+
+use super::{import::Source, register, settings::Settings};
+use crate::{args::Options, failure::Kind, name, vendor};
+use anyhow::Result;
+
+#[derive(clap::Args)]
+#[command(
+    override_usage = "kubectl botscreen server add [NAME] [OPTIONS] -- COMMAND...\n       kubectl botscreen server add [NAME] [OPTIONS] TEXT"
+)]
+#[command(after_help = "Examples:
+  kubectl botscreen server add -- uvx mcp-server-time
+  kubectl botscreen server add files --screen ada --workspace read-only -- npx -y @modelcontextprotocol/server-filesystem /workspace
+  kubectl botscreen server add 'claude mcp add notes -e API_KEY=<YOUR_KEY> -- npx -y notes-mcp'")]
+pub struct Args {
+    /// The server's name, which is otherwise made from the package's; then, unless a command
+    /// follows --, what the vendor's docs print, as one string, or - for stdin
+    #[arg(value_name = "[NAME] TEXT")]
+    words: Vec<String>,
+    /// The vendor's command, such as: npx -y PACKAGE
+    #[arg(last = true)]
+    command: Vec<String>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub async fn run(args: Args, options: &Options) -> Result<()> {
+    let pasted = |text: &String| match text.as_str() {
+        "-" => vendor::read(&Source::Stdin.read()?),
+        text => vendor::read(text.as_bytes()),
+    };
+    let (name, entries) = match (&args.words[..], &args.command[..]) {
+        ([first, _, ..], []) if vendor::is_launcher(first) => (None, vendor::read_words(&args.words)),
+        ([text], []) | ([], [text]) => (None, pasted(text)),
+        ([name, text], []) | ([name], [text]) => (Some(name), pasted(text)),
+        ([] | [_], [_, ..]) => (args.words.first(), vendor::read_words(&args.command)),
+        _ => return Err(Kind::Usage.because("give the vendor's command after --, as in: kubectl botscreen server add [NAME] -- npx -y PACKAGE")),
+    };
+    let mut entries = entries
+        .map_err(|error| Kind::Usage.because(format!("cannot read what was given: {error:#}")))?;
+    if let Some(name) = name {
+        let name = name::server(name).map_err(|rule| Kind::Usage.because(rule))?;
+        let [entry] = &mut entries[..] else {
+            return Err(Kind::Usage.because(format!(
+                "one name cannot serve {} entries; leave it out",
+                entries.len()
+            )));
+        };
+        entry.name = Some(name);
+    }
+    register::run(entries, &args.settings, options).await
+}

@@ -1,0 +1,81 @@
+//! `server …`: MCP servers from npm and PyPI. These verbs need only the API server.
+
+mod add;
+pub mod import;
+mod list;
+mod login;
+mod logs;
+mod manifest;
+mod pin;
+pub mod register;
+mod remove;
+mod report;
+mod request;
+mod settings;
+mod store;
+mod test;
+mod update;
+
+use crate::{args::Options, cluster::Cluster, failure::Kind};
+use anyhow::Result;
+use botscreen_crds::PackageServer;
+
+#[derive(clap::Subcommand)]
+pub enum Verb {
+    /// Add a server from the command in its vendor's docs, and wait for its test
+    Add(add::Args),
+    /// Add the servers in the settings of Claude, Cursor, VS Code or Hermes
+    Import(import::Args),
+    /// List servers
+    #[command(alias = "ls")]
+    List(list::Args),
+    /// Test a server again, and print its tools or why it fails
+    Test(test::Args),
+    /// Print the output of a server's last test, or of its running pod
+    Logs(logs::Args),
+    /// Resolve a server's version again, or move it to another
+    Update(update::Args),
+    /// Print the manifest and the lock to commit
+    Pin(pin::Args),
+    /// Run a server's interactive login
+    Login(login::Args),
+    /// Delete servers. A login is kept
+    #[command(aliases = ["rm", "delete"])]
+    Remove(remove::Args),
+}
+
+impl Verb {
+    pub async fn run(self, options: &Options) -> Result<()> {
+        match self {
+            Self::Add(args) => add::run(args, options).await,
+            Self::Import(args) => import::run(args, options).await,
+            Self::List(args) => list::run(args, options).await,
+            Self::Test(args) => test::run(args, options).await,
+            Self::Logs(args) => logs::run(args, options).await,
+            Self::Update(args) => update::run(args, options).await,
+            Self::Pin(args) => pin::run(args, options).await,
+            Self::Login(args) => login::run(args, options).await,
+            Self::Remove(args) => remove::run(args, options).await,
+        }
+    }
+}
+
+async fn fetch(cluster: &Cluster, name: &str) -> Result<PackageServer> {
+    let found = cluster
+        .call("read the server", cluster.api().get(name))
+        .await;
+    found.map_err(|error| match Kind::of(&error) {
+        Kind::NotFound => Kind::NotFound.because(format!(
+            "there is no server \"{name}\" in namespace {}\n`kubectl botscreen server list -A` shows the servers of every namespace.",
+            cluster.namespace
+        )),
+        _ => error,
+    })
+}
+
+/// A command to copy, in a message.
+fn command(verb: &str, server: &PackageServer) -> String {
+    let name = server.metadata.name.as_deref().unwrap_or_default();
+    let namespace = server.metadata.namespace.as_deref().unwrap_or_default();
+    format!("`kubectl botscreen {verb} {name} -n {namespace}`")
+}

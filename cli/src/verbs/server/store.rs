@@ -1,0 +1,204 @@
+//! Writes a draft to the cluster: the Secret first, so that the server never misses it.
+
+use super::{
+    manifest::{self, CREDENTIALS_LABEL},
+    request::Request,
+};
+use crate::{
+    cluster::Cluster,
+    failure::Kind,
+    vendor::draft::{Draft, secret_name},
+};
+use anyhow::Result;
+use botscreen_crds::{PackageServer, PackageServerSpec, names};
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use kube::{
+    Resource, ResourceExt,
+    api::{DeleteParams, Patch, PatchParams, PostParams},
+};
+use serde_json::json;
+
+/// Gives the server, and what happened to it in kubectl's word.
+pub async fn store(
+    cluster: &Cluster,
+    draft: &Draft,
+    overwrite: bool,
+) -> Result<(PackageServer, &'static str)> {
+    let (servers, name) = (cluster.api::<PackageServer>(), &draft.name);
+    let before = cluster
+        .call("read the server", servers.get_opt(name))
+        .await?;
+    let secret = own_secret(cluster, draft).await?;
+    let mut server = match &before {
+        Some(before) => PackageServer {
+            spec: merged(&before.spec, &draft.spec)?,
+            ..before.clone()
+        },
+        None => PackageServer::new(name, draft.spec.clone()),
+    };
+    if let Some(before) = &before {
+        let held = |key: &String| secret.as_ref()?.data.as_ref()?.get(key);
+        let same_values = draft
+            .secrets
+            .iter()
+            .all(|(key, value)| held(key).is_some_and(|held| held.0 == value.as_bytes()));
+        if before.spec == server.spec && same_values {
+            return Ok((server, "unchanged"));
+        }
+        if !overwrite {
+            return Err(Kind::Refused.because("a server of this name exists with other settings; give --overwrite to change it, or pick another name"));
+        }
+        // A new value in the Secret changes no generation, so the wait needs something to go by.
+        server
+            .annotations_mut()
+            .insert(Request::Test.annotation().into(), Request::new_id());
+    }
+    let write = async |dry_run| match &before {
+        Some(_) => {
+            let params = PatchParams {
+                dry_run,
+                ..Default::default()
+            };
+            let mut patch = json!({"metadata": {"uid": server.uid(), "annotations": server.annotations()}, "spec": server.spec});
+            for field in REPLACED {
+                patch["spec"][field] = json!(server.spec)[field].take();
+            }
+            cluster
+                .call(
+                    "change the server",
+                    servers.patch(name, &params, &Patch::Merge(patch)),
+                )
+                .await
+        }
+        None => {
+            let params = PostParams {
+                dry_run,
+                ..Default::default()
+            };
+            cluster
+                .call("create the server", servers.create(&params, &server))
+                .await
+        }
+    };
+    let change = if before.is_some() {
+        "configured"
+    } else {
+        "created"
+    };
+    if draft.secrets.is_empty() {
+        return Ok((write(false).await?, change));
+    }
+    // A server that would be refused leaves no Secret behind, and changes none.
+    write(true).await?;
+    let (secrets, is_new) = (cluster.api::<Secret>(), secret.is_none());
+    put_secret(cluster, draft, secret, before.as_ref()).await?;
+    let stored = write(false).await;
+    let secret = secret_name(name);
+    match &stored {
+        Ok(server) => {
+            let owner =
+                Patch::Merge(json!({"metadata": {"ownerReferences": [server.owner_ref(&())]}}));
+            cluster
+                .call(
+                    "tie the Secret to the server",
+                    secrets.patch(&secret, &PatchParams::default(), &owner),
+                )
+                .await?;
+        }
+        Err(_) if is_new => drop(
+            cluster
+                .call(
+                    "delete the Secret",
+                    secrets.delete(&secret, &DeleteParams::default()),
+                )
+                .await,
+        ),
+        Err(_) => {}
+    }
+    Ok((stored?, change))
+}
+
+/// What a vendor's command says in full. Its silence on these means that there is none.
+const REPLACED: [&str; 5] = ["package", "version", "executable", "args", "env"];
+
+/// What the draft says nothing of, such as egress or a pod's settings, stays as it is.
+fn merged(before: &PackageServerSpec, draft: &PackageServerSpec) -> Result<PackageServerSpec> {
+    let mut fields = json!(before);
+    if let (Some(fields), Some(new)) = (
+        fields.as_object_mut(),
+        manifest::short_spec(draft).as_object(),
+    ) {
+        fields.retain(|key, _| !REPLACED.contains(&key.as_str()));
+        fields.extend(new.clone());
+    }
+    let mut spec: PackageServerSpec = serde_json::from_value(fields)?;
+    if let (Some(login), Some(before)) = (&mut spec.login, &before.login) {
+        login.home = before.home.clone();
+    }
+    Ok(spec)
+}
+
+async fn own_secret(cluster: &Cluster, draft: &Draft) -> Result<Option<Secret>> {
+    if draft.secrets.is_empty() {
+        return Ok(None);
+    }
+    let (secrets, name) = (cluster.api::<Secret>(), secret_name(&draft.name));
+    let found = cluster
+        .call("read the server's Secret", secrets.get_opt(&name))
+        .await?;
+    let is_ours = |secret: &Secret| {
+        secret.labels().get(CREDENTIALS_LABEL) == Some(&names::label_value(&draft.name))
+    };
+    if !found.iter().all(is_ours) {
+        return Err(Kind::Refused.because(format!(
+            "Secret {name} exists and was not made for this server; pick another name, or use it with --env-from"
+        )));
+    }
+    Ok(found)
+}
+
+/// Earlier keys stay, since the last good version may still be serving with them.
+async fn put_secret(
+    cluster: &Cluster,
+    draft: &Draft,
+    found: Option<Secret>,
+    server: Option<&PackageServer>,
+) -> Result<()> {
+    let (secrets, name, params) = (
+        cluster.api::<Secret>(),
+        secret_name(&draft.name),
+        PostParams::default(),
+    );
+    let is_new = found.is_none();
+    let mut secret = found.unwrap_or_default();
+    secret.metadata.name = Some(name.clone());
+    // One that a deleted server of this name owned is about to be collected.
+    secret.metadata.owner_references = server.and_then(|server| Some(vec![server.owner_ref(&())?]));
+    secret
+        .labels_mut()
+        .insert(CREDENTIALS_LABEL.into(), names::label_value(&draft.name));
+    let values = draft
+        .secrets
+        .iter()
+        .map(|(key, value)| (key.clone(), ByteString(value.clone().into())));
+    secret.data.get_or_insert_default().extend(values);
+    match is_new {
+        true => {
+            cluster
+                .call(
+                    "create the server's Secret",
+                    secrets.create(&params, &secret),
+                )
+                .await?
+        }
+        false => {
+            cluster
+                .call(
+                    "change the server's Secret",
+                    secrets.replace(&name, &params, &secret),
+                )
+                .await?
+        }
+    };
+    Ok(())
+}
