@@ -57,6 +57,17 @@ test("connecting, listing and calls that are refused wake nothing", async () => 
   assert.deepEqual((await screen.resource()).metadata.annotations ?? {}, {});
 });
 
+test("large bodies in flight are bounded, and leave room for a person", async () => {
+  const headers = { ...bot.headers, "content-length": 2 ** 23 };
+  const open = Array.from({ length: 8 }, () => request(`${bot.url}/actions`, { method: "POST", headers }));
+  for (const each of open) each.on("error", () => {}).flushHeaders();
+  const [refused] = await Promise.any(open.map((each) => once(each, "response")));
+  assert.equal(refused.statusCode, 429);
+  assert.match(Buffer.concat(await refused.toArray()).toString(), /limit of 256 calls in flight/);
+  assert.equal((await (await screen.person()).get("/status")).phase, "Stopped");
+  for (const each of open) each.destroy();
+});
+
 test("every image comes with words, and a batch answers in order", async () => {
   const actions = [
     { action: "mouse_move", coordinate: [100, 50] },

@@ -27,6 +27,8 @@ use tokio_util::task::AbortOnDropHandle;
 /// Calls in flight on one resource, for bots and for people each, so that a flood on one
 /// starves neither the others nor the person who comes to stop it.
 const CALLS_IN_FLIGHT: usize = 256;
+/// A body counts as one more call for each so many bytes, which bounds the memory that bodies take.
+const BYTES_PER_CALL: usize = 256 * 1024;
 /// The pause between polls of a pod: the least, and the most for one that stays silent.
 const POLL_PAUSE: (Duration, Duration) = (Duration::from_millis(10), Duration::from_secs(1));
 
@@ -108,15 +110,16 @@ impl<K: Kind> Mirrored<K> {
     }
 
     /// Counts a call against the limit for as long as the result is kept.
-    pub fn admit(&self, is_person: bool) -> Result<OwnedSemaphorePermit, Error> {
+    pub fn admit(&self, is_person: bool, body_bytes: usize) -> Result<OwnedSemaphorePermit, Error> {
         let calls = if is_person {
             &self.person_calls
         } else {
             &self.bot_calls
         };
-        calls.clone().try_acquire_owned().map_err(|_| {
+        let weight = 1 + body_bytes / BYTES_PER_CALL;
+        calls.clone().try_acquire_many_owned(weight as u32).map_err(|_| {
             let message = format!(
-                "this {} has {CALLS_IN_FLIGHT} calls in flight, which is the limit",
+                "this {} is at its limit of {CALLS_IN_FLIGHT} calls in flight, where each 256 KiB of a body counts as one more",
                 K::NOUN
             );
             Error::new(Code::TooMany, message)

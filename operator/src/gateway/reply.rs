@@ -100,9 +100,20 @@ fn values(json: &[u8]) -> usize {
 
 /// Refuses a body by its declared length, before any of it is read.
 pub fn check_length(what: &str, headers: &HeaderMap, most: u64) -> Result<(), Error> {
-    let length =
-        text_header(headers, header::CONTENT_LENGTH.as_str()).and_then(|text| text.parse().ok());
-    limits::check_count(what, length.unwrap_or(0), most as usize, "bytes")
+    limits::check_count(what, declared_length(headers), most as usize, "bytes")
+}
+
+fn declared_length(headers: &HeaderMap) -> usize {
+    let length = text_header(headers, header::CONTENT_LENGTH.as_str());
+    length.and_then(|text| text.parse().ok()).unwrap_or(0)
+}
+
+/// The most memory that a request's body can take. Larger ones are refused, or stream through.
+pub fn body_bound(headers: &HeaderMap) -> usize {
+    match headers.contains_key(header::TRANSFER_ENCODING) {
+        true => limits::REQUEST_BYTES,
+        false => declared_length(headers).min(limits::REQUEST_BYTES),
+    }
 }
 
 /// Reads a JSON value as `T`, naming the field that does not fit.

@@ -3,7 +3,7 @@
 use super::{Credential, Grant, Place, Rights, WATCH_LAG, named};
 use crate::gateway::{
     Gateway,
-    reply::{Refusal, Reply},
+    reply::{Refusal, Reply, body_bound},
     screens::Screen,
 };
 use axum::extract::FromRequestParts;
@@ -69,7 +69,7 @@ impl Permit {
             Some(screen) => screen,
             None => gateway.screens.expect(&namespace, &name, WATCH_LAG).await?,
         };
-        let call = screen.admit(rights.person.is_some())?;
+        let call = screen.admit(rights.person.is_some(), body_bound(&parts.headers))?;
         Ok(Self {
             gateway: gateway.clone(),
             screen,

@@ -3,7 +3,7 @@
 use super::{Credential, Place, Right, WATCH_LAG, named, token_hash, unauthenticated};
 use crate::gateway::{
     Gateway,
-    reply::{Refusal, Reply},
+    reply::{Refusal, Reply, body_bound},
     servers::{self, Server},
 };
 use axum::extract::FromRequestParts;
@@ -37,7 +37,7 @@ impl FromRequestParts<Arc<Gateway>> for ServerPermit {
             Some(server) => server,
             None => gateway.servers.expect(&namespace, &name, WATCH_LAG).await?,
         };
-        let call = Arc::new(server.admit(false)?);
+        let call = Arc::new(server.admit(false, body_bound(&parts.headers))?);
         Ok(Self {
             gateway: gateway.clone(),
             server,
