@@ -160,9 +160,18 @@ pub async fn compile_locale(app: &App) -> Result<(), Error> {
         .args(["--charmap=UTF-8", &format!("--inputfile={source}")])
         .arg(&unfinished);
     let compiled = succeeds(app, &mut command).await && fs::rename(unfinished, folder).is_ok();
-    compiled
-        .then_some(())
-        .ok_or_else(|| unknown("locale", name, "de_DE.UTF-8"))
+    if compiled {
+        return Ok(());
+    }
+    let sources = Path::new("/usr/share/i18n/locales");
+    match sources.join(&source).is_file() {
+        true => {
+            let message =
+                format!("cannot write the locale {name} to the profile volume; is it full?");
+            Err(Error::new(Code::Blocked, message))
+        }
+        false => Err(unknown("locale", name, "de_DE.UTF-8")),
+    }
 }
 
 pub async fn set_keyboard_layout(app: &App) -> Result<(), Error> {
