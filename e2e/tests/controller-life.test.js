@@ -104,6 +104,18 @@ test("a stop, a changed spec and an eviction all wait while a person holds the l
   assert.equal((await bot.screenshot()).width, 1024);
 });
 
+test("a forced stop ends the lease even when there is no desktop to tell", async () => {
+  await awake();
+  await takeOver();
+  await screen.patch({ pod: { nodeSelector: { nowhere: "true" } } });
+  await ns.kubectl(["delete", "pod", (await screen.pod()).metadata.name]);
+  await eventually("a pod that cannot start", async () => (await screen.pod())?.spec.nodeSelector?.nowhere === "true");
+  await assert.rejects(ada.post("/stop"), { code: "human_has_control" });
+  assert.equal((await ada.post("/stop?force=true")).lease.holder, "agent");
+  await screen.patch({ pod: null });
+  await bot.screenshot();
+});
+
 test("an evicted pod is replaced", async () => {
   const former = await awake();
   await evict();

@@ -27,6 +27,10 @@ pub struct Settings {
     pub browser: Browser,
     #[serde(default)]
     pub desktop: Desktop,
+    /// The id of the screen's latest forced stop. It may have found no screend to tell, so a lease
+    /// that was stored under another id is over.
+    #[serde(default)]
+    pub forced_stop: Option<String>,
 }
 
 /// These change without a restart. 0 means never.

@@ -588,6 +588,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              forcedStop:
+                description: >-
+                  The id of the latest forced stop. It ends a lease even if the desktop did not
+                  answer then.
+                nullable: true
+                type: string
               help:
                 description: The bot's standing request for help.
                 properties:

@@ -129,6 +129,7 @@ impl BotScreenSpec {
                 locale: self.desktop.locale.clone(),
                 keyboard_layout: self.desktop.keyboard_layout.clone(),
             },
+            forced_stop: None,
         })
     }
 }

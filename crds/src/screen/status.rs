@@ -76,6 +76,9 @@ pub struct BotScreenStatus {
     /// The answer to the latest botscreen.dev/run-request annotation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run_request: Option<RunAnswer>,
+    /// The id of the latest forced stop. It ends a lease even if the desktop did not answer then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forced_stop: Option<String>,
     /// The end of the timeline, while no desktop runs that could tell it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "timeline_schema")]

@@ -43,9 +43,11 @@ impl Blueprint {
         if !args.allow_unsandboxed && runtime_class != args.sandbox_runtime_class {
             return Err(unsandboxed("`pod.runtimeClassName`"));
         }
-        let settings = spec
+        let mut settings = spec
             .settings()
             .map_err(|invalid| Cause::new("InvalidSpec", invalid.to_string()))?;
+        let status = screen.status.as_ref();
+        settings.forced_stop = status.and_then(|status| status.forced_stop.clone());
         let claim = |volume: &Volume, role| {
             let existing = volume.existing_claim_name.clone();
             existing.unwrap_or_else(|| names::child_name(&screen.name_any(), role))

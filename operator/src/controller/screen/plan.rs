@@ -4,7 +4,7 @@
 //! [`Step`], and is made again with the step's result in [`Observed::done`].
 
 use super::{
-    fate::{self, Decision, Fate},
+    fate::{self, Asked, Decision, Fate},
     notices,
     observed::Observed,
     standing::{self, Standing},
@@ -207,6 +207,10 @@ fn status(
                 .filter(|help| decision.wanted && help.expires > now),
         },
         run_request: decision.answer.clone(),
+        forced_stop: match (decision.asked, &decision.answer) {
+            (Asked::Stop { force: true }, Some(answer)) => Some(answer.id.clone()),
+            _ => before.forced_stop.clone(),
+        },
         timeline: match phase {
             Phase::Running => Vec::new(),
             _ => observed

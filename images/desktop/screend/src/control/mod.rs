@@ -67,7 +67,7 @@ pub struct Control(Arc<Shared>);
 impl Control {
     pub fn open(settings: &Settings, records: &Path) -> Self {
         let now = Timestamp::now();
-        let store = Store::new(records);
+        let store = Store::new(records, settings.forced_stop.clone());
         let state = State {
             machine: Machine::restore(store.load(now), settings.timeouts, now),
             health: Health::Starting,

@@ -14,6 +14,12 @@ const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 struct Stored {
     version: u32,
+    #[serde(
+        default,
+        rename = "forcedStop",
+        skip_serializing_if = "Option::is_none"
+    )]
+    forced_stop: Option<String>,
     #[serde(flatten)]
     saved: Saved,
 }
@@ -21,18 +27,27 @@ struct Stored {
 #[derive(Clone)]
 pub struct Store {
     file: PathBuf,
+    forced_stop: Option<String>,
 }
 
 impl Store {
-    pub fn new(folder: &Path) -> Self {
+    pub fn new(folder: &Path, forced_stop: Option<String>) -> Self {
         let file = folder.join("lease.json");
-        Self { file }
+        Self { file, forced_stop }
     }
 
     /// A record that cannot be read may have been a lease, so it counts as one that force can end.
     pub fn load(&self, now: Timestamp) -> Saved {
         let cause = match fs::read(&self.file).map(|json| serde_json::from_slice::<Stored>(&json)) {
-            Ok(Ok(stored)) if stored.version == VERSION => return stored.saved,
+            Ok(Ok(stored)) if stored.version == VERSION => {
+                // A screen that adopts the profile has had no forced stop, and so ends nothing.
+                let ended = self.forced_stop.is_some() && self.forced_stop != stored.forced_stop;
+                return if ended {
+                    Saved::default()
+                } else {
+                    stored.saved
+                };
+            }
             Ok(Ok(stored)) => format!("it has version {}", stored.version),
             Ok(Err(error)) => error.to_string(),
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Saved::default(),
@@ -67,10 +82,14 @@ impl Store {
     }
 
     fn replace(&self, saved: Saved) -> io::Result<()> {
-        let version = VERSION;
+        let stored = Stored {
+            version: VERSION,
+            forced_stop: self.forced_stop.clone(),
+            saved,
+        };
         let next = self.file.with_extension("next");
         let mut file = File::create(&next)?;
-        file.write_all(&serde_json::to_vec(&Stored { version, saved })?)?;
+        file.write_all(&serde_json::to_vec(&stored)?)?;
         file.sync_all()?;
         fs::rename(&next, &self.file)?;
         File::open(self.file.parent().unwrap_or(Path::new("/")))?.sync_all()
@@ -84,7 +103,7 @@ mod tests {
     #[test]
     fn a_version_1_record_opens_and_is_written_back_unchanged() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::new(folder.path());
+        let store = Store::new(folder.path(), None);
         let json = r#"{"version":1,"holder":{"id":"p1","name":"Ada","since":"2026-01-02T03:04:05Z"},"help":null,"handBack":null}"#;
         fs::write(&store.file, json).unwrap();
         let saved = store.load(Timestamp::UNIX_EPOCH);
@@ -94,9 +113,28 @@ mod tests {
     }
 
     #[test]
+    fn a_lease_ends_only_with_a_forced_stop_that_came_after_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = |id: Option<&str>| Store::new(folder.path(), id.map(Into::into));
+        let since = Timestamp::UNIX_EPOCH;
+        let holder = Some(SavedHolder {
+            id: "p1".into(),
+            name: "Ada".into(),
+            since,
+        });
+        store(Some("1")).save(Saved {
+            holder,
+            ..Saved::default()
+        });
+        for (id, held) in [(Some("1"), true), (None, true), (Some("2"), false)] {
+            assert_eq!(store(id).load(since).holder.is_some(), held, "{id:?}");
+        }
+    }
+
+    #[test]
     fn no_record_is_no_lease_and_an_unreadable_one_is_a_lease() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::new(folder.path());
+        let store = Store::new(folder.path(), None);
         assert_eq!(store.load(Timestamp::UNIX_EPOCH), Saved::default());
         for content in ["", "{", r#"{"version":2}"#] {
             fs::write(&store.file, content).unwrap();
@@ -107,7 +145,7 @@ mod tests {
     #[test]
     fn a_lease_that_cannot_be_written_still_fences_the_bot() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::new(folder.path());
+        let store = Store::new(folder.path(), None);
         fs::create_dir(store.file.with_extension("next")).unwrap();
         let holder = Some(SavedHolder {
             id: "p1".into(),
