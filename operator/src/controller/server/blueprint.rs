@@ -3,6 +3,7 @@
 use crate::controller::{Args, outcome::Cause};
 use botscreen_crds::{
     PackageServerSpec, names,
+    pod::PodOptions,
     server::{Registry, Valid},
 };
 use botscreen_protocol::runner;
@@ -17,6 +18,8 @@ pub struct Blueprint {
     pub secrets: Result<String, Cause>,
     /// The workspace's claim, if the server mounts it; or what is amiss with the screen.
     pub workspace: Result<Option<String>, Cause>,
+    /// The `pod` of the screen whose node it has to share.
+    pub beside: Option<PodOptions>,
 }
 
 impl Blueprint {
@@ -36,6 +39,7 @@ impl Blueprint {
             runtime_class,
             secrets: Ok(String::new()),
             workspace: Ok(None),
+            beside: None,
         })
     }
 

@@ -54,7 +54,13 @@ impl Inputs {
         spec: PackageServerSpec,
     ) -> Result<Blueprint, Cause> {
         let values = self.secret_values(&spec);
+        let screen = self
+            .screen
+            .as_ref()
+            .and_then(|screen| screen.spec.as_ref().ok());
+        let beside = screen.filter(|_| spec.workspace != WorkspaceAccess::None);
         Ok(Blueprint {
+            beside: beside.map(|screen| screen.pod.clone()),
             secrets: values.map(|values| context.authority.fingerprint(&values)),
             workspace: self.workspace(&spec),
             ..Blueprint::new(spec, &context.args)?

@@ -9,6 +9,7 @@ mod blueprint;
 mod findings;
 mod inputs;
 mod locks;
+mod mounts;
 mod observed;
 mod plan;
 mod pod;

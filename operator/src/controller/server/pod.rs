@@ -1,6 +1,10 @@
 //! Builds a server's pods and their NetworkPolicy. `protocol::runner` says which container gets what.
 
-use super::{blueprint::Blueprint, locks::Pin};
+use super::{
+    blueprint::Blueprint,
+    locks::Pin,
+    mounts::{Mount, attach, claim, config_map, scratch, secret},
+};
 use crate::controller::{
     Args,
     children::Owner,
@@ -21,10 +25,7 @@ use botscreen_protocol::{
     screend, settings,
 };
 use k8s_openapi::api::{
-    core::v1::{
-        ConfigMapVolumeSource, Container, EnvVar, EnvVarSource, PersistentVolumeClaimVolumeSource,
-        Pod, SecretKeySelector, SecretVolumeSource, Volume, VolumeMount,
-    },
+    core::v1::{Container, EnvVar, EnvVarSource, Pod, SecretKeySelector, Volume},
     networking::v1::NetworkPolicy,
 };
 use kube::{ResourceExt, api::ObjectMeta};
@@ -175,6 +176,15 @@ pub fn build(owner: &Owner, order: &Order, args: &Args) -> Pod {
         .iter()
         .any(|volume| volume.persistent_volume_claim.is_some());
     spec.volumes = Some(volumes);
+    // It must be able to follow the screen, and must not bind the workspace where the screen cannot go.
+    if let Some(screen) = blueprint.beside.clone().filter(|_| has_claim) {
+        spec.node_selector
+            .get_or_insert_default()
+            .extend(screen.node_selector);
+        spec.tolerations
+            .get_or_insert_default()
+            .extend(screen.tolerations);
+    }
     let mut pod = Pod {
         metadata: workload::decorate(metadata(owner, *task), options),
         spec: Some(spec),
@@ -290,101 +300,6 @@ fn own_files(owner: &Owner, order: &Order) -> Vec<Mount> {
         mounts.push(workspace);
     }
     mounts
-}
-
-#[derive(Clone)]
-struct Mount {
-    volume: Volume,
-    path: &'static str,
-    read_only: bool,
-}
-
-impl Mount {
-    fn new(name: &str, path: &'static str, source: Volume) -> Self {
-        Self {
-            volume: Volume {
-                name: name.into(),
-                ..source
-            },
-            path,
-            read_only: false,
-        }
-    }
-
-    fn read_only(self) -> Self {
-        Self {
-            read_only: true,
-            ..self
-        }
-    }
-}
-
-fn attach(containers: Vec<(Container, Vec<Mount>)>) -> (Vec<Container>, Vec<Volume>) {
-    let (mut attached, mut volumes) = (Vec::new(), Vec::new());
-    for (mut container, mounts) in containers {
-        for Mount {
-            volume,
-            path,
-            read_only,
-        } in mounts
-        {
-            container
-                .volume_mounts
-                .get_or_insert_default()
-                .push(VolumeMount {
-                    name: volume.name.clone(),
-                    mount_path: path.into(),
-                    read_only: Some(read_only),
-                    ..Default::default()
-                });
-            if !volumes.contains(&volume) {
-                volumes.push(volume);
-            }
-        }
-        attached.push(container);
-    }
-    (attached, volumes)
-}
-
-fn scratch() -> Volume {
-    Volume {
-        empty_dir: Some(Default::default()),
-        ..Default::default()
-    }
-}
-
-fn claim(claim_name: String) -> Volume {
-    let source = PersistentVolumeClaimVolumeSource {
-        claim_name,
-        read_only: None,
-    };
-    Volume {
-        persistent_volume_claim: Some(source),
-        ..Default::default()
-    }
-}
-
-fn secret(name: String) -> Volume {
-    let source = SecretVolumeSource {
-        secret_name: Some(name),
-        default_mode: Some(0o440),
-        ..Default::default()
-    };
-    Volume {
-        secret: Some(source),
-        ..Default::default()
-    }
-}
-
-fn config_map(name: &str) -> Volume {
-    let source = ConfigMapVolumeSource {
-        name: name.into(),
-        ..Default::default()
-    };
-    Volume {
-        config_map: Some(source),
-        ..Default::default()
-    }
 }
 
 /// One for all of the server's pods, so that a narrower `egress` applies at once, whatever its test says.

@@ -11,10 +11,10 @@ use crate::controller::{
 };
 use botscreen_crds::{PackageServer, server::names::SERVER_LABEL};
 use botscreen_protocol::runner::Task;
+use k8s_openapi::api::core::v1::PodSpec;
 use serde_json::json;
 
-/// A line for each container: its image, its variables, and its mounts but for scratch space.
-fn contents(task: Task) -> Vec<String> {
+fn built(task: Task) -> PodSpec {
     let spec = json!({
         "registry": "npm", "package": "pkg", "screenRef": {"name": "s"}, "workspace": "ReadOnly",
         "allowInstallScripts": true, "login": {}, "pod": {"image": "mine"},
@@ -23,6 +23,9 @@ fn contents(task: Task) -> Vec<String> {
     let server = PackageServer::new("a", serde_json::from_value(spec).unwrap());
     let mut blueprint = Blueprint::new(server.spec.clone(), &Args::example()).unwrap();
     blueprint.workspace = Ok(Some("s-workspace".into()));
+    let screen =
+        json!({"nodeSelector": {"pool": "desktops"}, "tolerations": [{"key": "desktops"}]});
+    blueprint.beside = serde_json::from_value(screen).unwrap();
     let pin = (task != Task::Resolve).then(|| pin("1"));
     let order = Order {
         task,
@@ -32,9 +35,14 @@ fn contents(task: Task) -> Vec<String> {
         keep: Vec::new(),
         mcp_revision: None,
     };
-    let pod = pod::build(&Owner::new(&server, SERVER_LABEL), &order, &Args::example())
+    pod::build(&Owner::new(&server, SERVER_LABEL), &order, &Args::example())
         .spec
-        .unwrap();
+        .unwrap()
+}
+
+/// A line for each container: its image, its variables, and its mounts but for scratch space.
+fn contents(task: Task) -> Vec<String> {
+    let pod = built(task);
     let volumes = pod.volumes.unwrap();
     let is_scratch = |name: &str| {
         volumes
@@ -98,4 +106,11 @@ fn a_test_has_no_workspace_and_cannot_change_the_login() {
             "server mine BOTSCREEN_SECRET_1 tls login:ro"
         ]
     );
+}
+
+#[test]
+fn a_pod_with_the_workspace_goes_only_where_the_screen_can() {
+    let pod = built(Task::Serve);
+    assert_eq!(pod.node_selector.unwrap()["pool"], "desktops");
+    assert_eq!(json!(pod.tolerations), json!([{"key": "desktops"}]));
 }

@@ -1,0 +1,51 @@
+// It counts the whole cluster's writes, so nothing else may run.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { applyServer, eventually, kubectl, packageName, publish, read, testNamespace } from "../../lib/index.js";
+
+const ns = await testNamespace("rest");
+
+/** The sum of the metrics whose line matches. */
+const sum = (text, pattern) =>
+  text
+    .split("\n")
+    .filter((line) => pattern.test(line))
+    .reduce((total, line) => total + Number(line.split(" ").at(-1)), 0);
+
+/** Also those that change nothing, and so show in no resourceVersion. */
+async function writes() {
+  const children = /resource="(secrets|configmaps|networkpolicies|persistentvolumeclaims)".*verb="APPLY"/;
+  const others =
+    /resource="packageservers".*subresource="status".*verb="PATCH"|resource="pods".*subresource="",verb="POST"/;
+  const metrics = await kubectl(["get", "--raw", "/metrics"]);
+  return [children, others].map(({ source }) => sum(metrics, new RegExp(`^apiserver_request_total.*(${source})`)));
+}
+
+async function reconciles() {
+  const { items } = await read("pods", {
+    namespace: "botscreen-system",
+    selector: "app.kubernetes.io/component=controller",
+  });
+  const metrics = await (await fetch(`http://${items[0].status.podIP}:9090/metrics`)).text();
+  return sum(metrics, /^botscreen_reconcile_duration_seconds_count.*PackageServer/);
+}
+
+test("reconciling a running, a stopped and a failed server writes nothing", async () => {
+  const spec = await publish({ registry: "pypi" });
+  const running = await applyServer(ns, "running", spec);
+  const stopped = await applyServer(ns, "stopped", spec);
+  const failed = await applyServer(ns, "failed", { ...spec, package: packageName("absent") });
+  await Promise.all([running.waitForPhase("Ready"), stopped.waitForPhase("Ready"), failed.failure()]);
+  await running.call("echo", { text: "a" });
+  await running.waitUntil("to run", (status) => status.serving === "Running");
+  await eventually("the throwaway pods to go", async () => (await ns.list("pods")).length === 1);
+
+  const before = await writes();
+  assert.ok(before.every((count) => count > 0));
+  for (const round of [1, 2, 3]) {
+    const done = await reconciles();
+    await ns.kubectl(["annotate", "--overwrite", "packageservers", "--all", `round=${round}`]);
+    await eventually("each to be reconciled", async () => (await reconciles()) >= done + 3);
+  }
+  assert.deepEqual(await writes(), before);
+});
