@@ -24,7 +24,10 @@ async function servicesAskedFor(t, binding, message) {
   });
   await once(stub.listen(0, "127.0.0.1"), "listening");
   t.after(() => stub.close());
-  const cli = new Cli(["--server", `http://127.0.0.1:${stub.address().port}`], { BOTSCREEN_URL: undefined });
+  const cli = new Cli(["--server", `http://127.0.0.1:${stub.address().port}`], {
+    BOTSCREEN_URL: undefined,
+    BOTSCREEN_GATEWAY_TOKEN: "token",
+  });
   await cli.fails(["start", "ada"], exit.unavailable, message);
   return [...new Set(asked.map((path) => path.replace(/\/services.*/, "")))];
 }

@@ -7,10 +7,11 @@ use super::{
 use crate::{
     cluster::Cluster,
     failure::Kind,
+    output,
     vendor::draft::{Draft, secret_name},
 };
 use anyhow::Result;
-use botscreen_crds::{PackageServer, PackageServerSpec, names};
+use botscreen_crds::{PackageServer, PackageServerSpec, names, server::Package};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{
     Resource, ResourceExt,
@@ -48,6 +49,11 @@ pub async fn store(
         if !overwrite {
             return Err(Kind::Refused.because("a server of this name exists with other settings; give --overwrite to change it, or pick another name"));
         }
+        if before.spec.lock_ref != server.spec.lock_ref {
+            output::say(format!(
+                "warning: {name}: its lockRef is for another package or version, and is taken out"
+            ));
+        }
         // A new value in the Secret changes no generation, so the wait needs something to go by.
         server
             .annotations_mut()
@@ -60,7 +66,7 @@ pub async fn store(
                 ..Default::default()
             };
             let mut patch = json!({"metadata": {"uid": server.uid(), "annotations": server.annotations()}, "spec": server.spec});
-            for field in REPLACED {
+            for field in REPLACED.into_iter().chain(["lockRef"]) {
                 patch["spec"][field] = json!(server.spec)[field].take();
             }
             cluster
@@ -123,6 +129,17 @@ const REPLACED: [&str; 5] = ["package", "version", "executable", "args", "env"];
 
 /// What the draft says nothing of, such as egress or a pod's settings, stays as it is.
 fn merged(before: &PackageServerSpec, draft: &PackageServerSpec) -> Result<PackageServerSpec> {
+    let (old, new) = (before.parsed_package().ok(), draft.parsed_package()?);
+    let is_same = old
+        .as_ref()
+        .is_some_and(|old| old.identity() == new.identity());
+    let is_trusted =
+        before.login.is_some() || before.allow_install_scripts || !before.egress.is_empty();
+    if !is_same && is_trusted {
+        return Err(Kind::Refused.because(
+            "a server of this name runs another package, whose login, install scripts or egress would pass to this one; pick another name, or remove and purge it first",
+        ));
+    }
     let mut fields = json!(before);
     if let (Some(fields), Some(new)) = (
         fields.as_object_mut(),
@@ -135,6 +152,11 @@ fn merged(before: &PackageServerSpec, draft: &PackageServerSpec) -> Result<Packa
     if let (Some(login), Some(before)) = (&mut spec.login, &before.login) {
         login.home = before.home.clone();
     }
+    let fits = |old: Package| {
+        old.extras == new.extras && (new.version.is_none() || old.version == new.version)
+    };
+    spec.lock_ref
+        .take_if(|_| !(is_same && old.is_some_and(fits)));
     Ok(spec)
 }
 
@@ -201,4 +223,44 @@ async fn put_secret(
         }
     };
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::Value;
+
+    fn overwritten(mut before: Value, package: &str) -> Result<Value> {
+        (before["registry"], before["package"]) = (json!("npm"), json!("a@1.0.0"));
+        let before: PackageServerSpec = serde_json::from_value(before)?;
+        let draft = PackageServerSpec::new(before.registry, package);
+        Ok(manifest::short_spec(&merged(&before, &draft)?))
+    }
+
+    #[test]
+    fn a_lock_is_kept_only_while_it_fits() {
+        for (package, is_kept) in [
+            ("a@latest", true),
+            ("a@1.0.0", true),
+            ("a@2.0.0", false),
+            ("b", false),
+        ] {
+            let before = json!({"lockRef": {"name": "pin"}, "args": ["x"], "idleTimeout": "1h"});
+            let spec = overwritten(before, package).unwrap();
+            assert_eq!(spec["lockRef"].is_object(), is_kept, "{package}");
+            assert_eq!(
+                (&spec["args"], &spec["idleTimeout"]),
+                (&Value::Null, &json!("1h"))
+            );
+        }
+    }
+
+    #[test]
+    fn one_package_s_trust_never_passes_to_another() {
+        for trust in [json!({"login": {}}), json!({"allowInstallScripts": true})] {
+            assert!(overwritten(trust.clone(), "a@2.0.0").is_ok());
+            let refusal = overwritten(trust, "b").unwrap_err().to_string();
+            assert!(refusal.contains("would pass to this one"), "{refusal}");
+        }
+    }
 }
