@@ -42,6 +42,18 @@ test("--dry-run needs no cluster, holds credentials back, and prints what the AP
   assert.deepEqual([atob(items[0].data.API_KEY), items[1].spec.args], [key, args]);
 });
 
+test("flags give a server its screen, the workspace, and variables from a Windows file or a Secret", async () => {
+  const flags = ["--screen", "ada", "--workspace", "read-only", "--env-from", "OWN=mine/key", "--show-secrets"];
+  const variables = ["--env-file", file("\ufeff# notes\r\nMODE=fast\r\nAPI_KEY=a=b\r\n")];
+  const input = await offline.run("server", "add", "time", "--dry-run", ...flags, ...variables, "--", "uvx", "pkg");
+  const { items } = JSON.parse(await ns.kubectl(["apply", "--dry-run=server", "-ojson", "-f-"], { input }));
+  const [secret, { spec }] = items;
+  assert.deepEqual([spec.registry, spec.screenRef.name, spec.workspace], ["pypi", "ada", "ReadOnly"]);
+  const sources = spec.env.map(({ name, value, valueFrom }) => [name, value ?? valueFrom.secretKeyRef.name]);
+  assert.deepEqual(Object.fromEntries(sources), { MODE: "fast", API_KEY: "time-env", OWN: "mine" });
+  assert.equal(atob(secret.data.API_KEY), "a=b");
+});
+
 test("a placeholder is refused without a terminal, and asked for unseen on one", async (t) => {
   const add = ["server", "add", "asked", "--no-wait", `API_KEY=<YOUR_KEY> npx ${packageName("absent")}`];
   await cli.fails(add, exit.usage, /API_KEY is a placeholder \(give --env API_KEY=VALUE\)/);

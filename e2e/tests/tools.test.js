@@ -57,6 +57,32 @@ test("connecting, listing and calls that are refused wake nothing", async () => 
   assert.deepEqual((await screen.resource()).metadata.annotations ?? {}, {});
 });
 
+test("clients of the oldest and the newest MCP revision are both served", async () => {
+  const ask = async (method, params, headers) => {
+    const accept = "application/json, text/event-stream";
+    const answer = await bot.fetch("POST", "/mcp", { jsonrpc: "2.0", id: 1, method, params }, { accept, ...headers });
+    const body = await answer.json();
+    assert.ok(body.result, JSON.stringify(body));
+    return body.result;
+  };
+  const clientInfo = { name: "test", version: "1" };
+  const old = await ask("initialize", { protocolVersion: "2024-11-05", capabilities: {}, clientInfo });
+  assert.equal(old.protocolVersion, "2024-11-05");
+
+  // The SDK does not speak this one, which has no handshake.
+  const revision = "2026-07-28";
+  const _meta = {
+    "io.modelcontextprotocol/protocolVersion": revision,
+    "io.modelcontextprotocol/clientInfo": clientInfo,
+    "io.modelcontextprotocol/clientCapabilities": {},
+  };
+  const headers = (method, more) => ({ "mcp-protocol-version": revision, "mcp-method": method, ...more });
+  assert.ok((await ask("server/discover", { _meta }, headers("server/discover"))).supportedVersions.includes(revision));
+  const name = "wait_for_handback";
+  const called = await ask("tools/call", { name, arguments: {}, _meta }, headers("tools/call", { "mcp-name": name }));
+  assert.deepEqual([called.resultType, called.content[0].text.split(":")[0]], ["complete", "nothing_to_wait_for"]);
+});
+
 test("large bodies in flight are bounded, and leave room for a person", async () => {
   const headers = { ...bot.headers, "content-length": 2 ** 23 };
   const open = Array.from({ length: 8 }, () => request(`${bot.url}/actions`, { method: "POST", headers }));
