@@ -14,6 +14,7 @@ mod cluster;
 mod complete;
 mod failure;
 mod gateway;
+mod listing;
 mod name;
 mod output;
 mod report;

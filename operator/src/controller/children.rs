@@ -17,7 +17,7 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{DeleteParams, ObjectMeta, Patch, PatchParams, Preconditions},
+    api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions},
     runtime::{
         WatchStreamExt,
         reflector::{self, ObjectRef, Store},
@@ -322,6 +322,19 @@ impl<K: Child> Children<K> {
             Ok(_) => Ok(()),
             Err(error) => Err(Setback::of_refusal(&desired, error)),
         }
+    }
+
+    /// Unlike an apply, it fails if a child of this name exists.
+    pub async fn create(&self, child: &K) -> Result<(), Setback> {
+        let params = PostParams {
+            field_manager: Some(MANAGER.into()),
+            ..Default::default()
+        };
+        let api = self.api(&child.namespace().unwrap_or_default());
+        let created = api.create(&params, child).await;
+        created
+            .map(drop)
+            .map_err(|error| Setback::of_refusal(child, error))
     }
 
     pub async fn ensure(&self, owner: &Owner, desired: K) -> Result<(), Setback> {

@@ -50,10 +50,7 @@ impl Launcher {
                 .iter()
                 .find(|listed| *listed == name)?;
             let set = context.variables.iter().find(|(set, _)| set == name);
-            Some(
-                set.map(|(_, value)| value.clone().into())
-                    .unwrap_or_default(),
-            )
+            Some(set.map(|(_, value)| value.clone()).unwrap_or_default())
         };
         let args = args.iter().map(|arg| with_values(arg, value_of));
         command.args(needs_node.then_some(&self.program)).args(args);

@@ -12,7 +12,6 @@ use super::{
 };
 use crate::{
     controller::{
-        MANAGER,
         children::{self, Owner, Ownership, Setback, told},
         events, status,
     },
@@ -23,11 +22,7 @@ use botscreen_protocol::{Code, Error, screend::Caller, status::DesktopStatus};
 use http::Method;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
-use kube::{
-    Resource, ResourceExt,
-    api::{Patch, PostParams},
-    runtime::reflector::ObjectRef,
-};
+use kube::{Resource, ResourceExt, api::Patch, runtime::reflector::ObjectRef};
 use std::{ops::ControlFlow, time::Duration};
 
 /// screend answers a stop once the browser is closed, and gives a hung one up to 20 s.
@@ -253,7 +248,6 @@ impl<'a> Pass<'a> {
             .expect("the plan shapes a pod only from a blueprint")
     }
 
-    /// A create and not an apply: it must fail if a pod of this name exists.
     async fn create_pod(&self) -> Result<(), Setback> {
         let pod = pod::desktop(
             &self.owner,
@@ -261,19 +255,7 @@ impl<'a> Pass<'a> {
             self.blueprint(),
             &self.context.args,
         );
-        let params = PostParams {
-            field_manager: Some(MANAGER.into()),
-            ..Default::default()
-        };
-        let created = self
-            .context
-            .pods
-            .api(&self.owner.namespace)
-            .create(&params, &pod)
-            .await;
-        created
-            .map(drop)
-            .map_err(|error| Setback::of_refusal(&pod, error))
+        self.context.pods.create(&pod).await
     }
 
     async fn call(&self, call: Call, patience: Duration) -> Result<DesktopStatus, Error> {

@@ -12,7 +12,6 @@ use super::{
 };
 use crate::{
     controller::{
-        MANAGER,
         children::{self, Owner, Ownership, Setback, told},
         events, follow,
         outcome::Cause,
@@ -32,7 +31,7 @@ use futures::future::try_join_all;
 use http::Method;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
-use kube::{Resource, ResourceExt, api::PostParams, runtime::reflector::ObjectRef};
+use kube::{Resource, ResourceExt, runtime::reflector::ObjectRef};
 use std::{ops::ControlFlow, time::Duration};
 
 /// Gives the time after which to look again, if no watch will tell.
@@ -288,21 +287,8 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// A create and not an apply: it must fail if a pod of this name exists.
     async fn create(&self, order: &Order) -> Result<(), Setback> {
         let pod = pod::build(&self.owner, order, &self.context.args);
-        let params = PostParams {
-            field_manager: Some(MANAGER.into()),
-            ..Default::default()
-        };
-        let created = self
-            .context
-            .pods
-            .api(&self.owner.namespace)
-            .create(&params, &pod)
-            .await;
-        created
-            .map(drop)
-            .map_err(|error| Setback::of_refusal(&pod, error))
+        self.context.pods.create(&pod).await
     }
 }
