@@ -1,7 +1,7 @@
 //! BotScreen's custom resources, their validation and the placement table.
 //!
 //! ```text
-//! screen, server, pod, egress, units ── manifest ──> the chart's CRDs ──> the API server validates
+//! screen, server, terminal, pod, egress, units ── manifest ──> the chart's CRDs ──> the API server validates
 //! BotScreen ── placement, run_request, names ──> controller, gateway, CLI
 //! PackageServer ── server::{validation, package, catalogue, names} ──> the same
 //! ```
@@ -16,6 +16,7 @@ pub mod pod;
 pub mod run_request;
 pub mod screen;
 pub mod server;
+pub mod terminal;
 pub mod units;
 
 pub use placement::{Placement, PlacementRefused, Site};
@@ -23,4 +24,5 @@ pub use run_request::{RUN_REQUEST_ANNOTATION, RunAction, RunRequest};
 pub use screen::spec::*;
 pub use screen::status::*;
 pub use server::{PackageServer, PackageServerSpec, PackageServerStatus};
+pub use terminal::{Backend, Terminal};
 pub use units::Geometry;

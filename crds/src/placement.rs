@@ -64,7 +64,10 @@ mod tests {
     fn spec(placement: PlacementChoice, backend: Backend) -> BotScreenSpec {
         BotScreenSpec {
             placement,
-            terminal: crate::Terminal { backend },
+            terminal: crate::Terminal {
+                backend,
+                ..Default::default()
+            },
             ..Default::default()
         }
     }

@@ -8,6 +8,7 @@ const HEIGHTS: RangeInclusive<u32> = 480..=2160;
 const GEOMETRY_RULE: &str = "must be WIDTHxHEIGHT, from 640x480 to 3840x2160";
 const DURATION_RULE: &str = "must be a duration in h, m and s, such as 90s, 30m or 1h30m";
 const BYTES_RULE: &str = "must be a number of bytes, such as 512Mi or 2Gi";
+const CORES_RULE: &str = "must be a number of cores, such as 2 or 1500m";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{field} {rule}")]
@@ -116,6 +117,25 @@ pub(crate) fn bytes_schema(_: &mut SchemaGenerator) -> Schema {
         "x-kubernetes-int-or-string": true,
         "maxLength": 32,
         "x-kubernetes-validations": [{"rule": rule, "message": BYTES_RULE}]
+    })
+}
+
+/// Reads a number of cores such as `1500m`, in billionths.
+pub fn nano_cores(field: &'static str, text: &str) -> Result<u64, InvalidValue> {
+    let (number, unit) = text.strip_suffix('m').map_or((text, 1e9), |n| (n, 1e6));
+    let number = number.parse::<f64>().ok().filter(|n| *n >= 0.0);
+    let rule = CORES_RULE;
+    let nano = number.map(|number| (number * unit).round() as u64);
+    nano.ok_or(InvalidValue { field, rule })
+}
+
+pub(crate) fn cores_schema(_: &mut SchemaGenerator) -> Schema {
+    let pattern = "^[0-9]{1,6}([.][0-9]{1,3}|m)?$";
+    let rule = format!("type(self) == int ? self >= 0 : self.matches('{pattern}')");
+    json_schema!({
+        "x-kubernetes-int-or-string": true,
+        "maxLength": 32,
+        "x-kubernetes-validations": [{"rule": rule, "message": CORES_RULE}]
     })
 }
 

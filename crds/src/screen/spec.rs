@@ -3,6 +3,7 @@
 use super::status::BotScreenStatus;
 use crate::egress::EgressRule;
 use crate::pod::PodOptions;
+use crate::terminal::Terminal;
 use crate::units::{self, Geometry, InvalidValue};
 use botscreen_protocol::settings::{self, Settings, Timeouts};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
@@ -34,6 +35,11 @@ use serde::{Deserialize, Serialize};
     printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
 )]
 #[serde(default, rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!has(self.terminal) || !has(self.terminal.kubernetes) || self.placement != 'gateway'",
+    "message": "a shell container needs the sandbox's fence, which `placement: gateway` leaves",
+    "fieldPath": ".terminal.kubernetes"
+}]))]
 pub struct BotScreenSpec {
     /// WIDTHxHEIGHT in pixels, from 640x480 to 3840x2160.
     #[schemars(schema_with = "units::geometry_schema")]
@@ -149,27 +155,6 @@ pub enum PlacementChoice {
     Auto,
     Terminal,
     Gateway,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Terminal {
-    /// The kind of sandbox that the bot's terminal runs in.
-    pub backend: Backend,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Backend {
-    #[default]
-    Kubernetes,
-    Local,
-    Docker,
-    Ssh,
-    Singularity,
-    Modal,
-    Daytona,
-    VercelSandbox,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
