@@ -13,6 +13,7 @@ pub mod action;
 pub mod desktop;
 pub mod error;
 pub mod gateway;
+pub mod isolation;
 pub mod limits;
 pub mod runner;
 pub mod screend;

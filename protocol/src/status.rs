@@ -1,6 +1,6 @@
 //! What screend knows of its desktop: whether it answers, who holds it, and whether the bot needs help.
 
-use crate::{Error, settings::Timeouts};
+use crate::{Error, isolation::Report, settings::Timeouts};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,9 @@ pub struct DesktopStatus {
     pub browser_running: bool,
     /// When the bot began its latest run of work: its first use after a minute without any.
     pub bot_active_since: Option<Timestamp>,
+    /// Absent until it is measured.
+    #[serde(default)]
+    pub isolation: Option<Report>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -13,6 +13,7 @@ pub use gate::Pass;
 
 use botscreen_protocol::{
     Code, Error,
+    isolation::Report,
     settings::Settings,
     status::{DesktopState, DesktopStatus},
 };
@@ -44,6 +45,7 @@ struct State {
     machine: Machine,
     health: Health,
     browser_running: bool,
+    isolation: Option<Report>,
     /// Open while the bot may act.
     bot: Option<Gate>,
     /// Open while the input of the person with this id passes.
@@ -72,6 +74,7 @@ impl Control {
             machine: Machine::restore(store.load(now), settings.timeouts, now),
             health: Health::Starting,
             browser_running: false,
+            isolation: None,
             bot: None,
             holder: None,
             closing: Vec::new(),
@@ -279,6 +282,7 @@ impl State {
             viewers: machine.viewers(),
             browser_running: self.browser_running,
             bot_active_since: machine.bot_active_since(),
+            isolation: self.isolation.clone(),
         }
     }
 }
