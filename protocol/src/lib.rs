@@ -15,6 +15,7 @@ pub mod error;
 pub mod gateway;
 pub mod isolation;
 pub mod limits;
+pub mod relay;
 pub mod runner;
 pub mod screend;
 pub mod settings;

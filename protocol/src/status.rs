@@ -12,6 +12,10 @@ pub struct DesktopStatus {
     /// Changes whenever another field does, also across a restart of screend.
     pub revision: u64,
     pub state: DesktopState,
+    /// A relay answers for a screend that it cannot hear. A person may hold the lease, whatever
+    /// `holder` says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unheard: bool,
     /// Why it is `recovering` or `blocked`.
     pub problem: Option<Error>,
     /// Why it is `stopping`.

@@ -119,6 +119,10 @@ impl<'a> Desk<'a> {
             pods::within(pods::PROMPT, pods::json(response, pods::SMALL_ANSWER)).await?;
         match self.caller == Caller::Bot && status.holder.is_some() {
             true => Err(Error::human_has_control()),
+            false if status.unheard => Err(Error::new(
+                Code::Unavailable,
+                "the link to the screen's sandbox is down",
+            )),
             false => Ok((target, status)),
         }
     }

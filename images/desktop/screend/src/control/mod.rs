@@ -270,6 +270,7 @@ impl State {
             protocol: botscreen_protocol::VERSION,
             revision,
             state,
+            unheard: false,
             problem,
             stop_reason: machine
                 .stop_reason()

@@ -156,6 +156,7 @@ impl World {
             viewers: 0,
             browser_running: false,
             bot_active_since: None,
+            unheard: false,
             isolation: None,
         });
         self

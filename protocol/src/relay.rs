@@ -1,0 +1,71 @@
+//! What a relay pod says of itself. Everything else that it answers is [`crate::screend`]'s.
+//!
+//! While it hears no screend, its status is `unheard`, and a `problem` begins with an [`Obstacle`].
+//! In its container, `botscreen-operator relay plan` prints an [`InstallPlan`], and
+//! `botscreen-operator relay install --command TEXT` runs that plan's command.
+
+use crate::{Code, Error};
+use serde::{Deserialize, Serialize};
+
+/// Why there is no desktop to talk to. The names are reasons in a screen's conditions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    PackagesMissing,
+    WrongArchitecture,
+    SandboxUnreachable,
+    /// It answered, and turned down the credentials or has no such container.
+    SandboxRefused,
+    HostKeyMismatch,
+    SandboxSecretInvalid,
+    /// Commands run there, but a desktop cannot, as without a folder to write to.
+    SandboxUnsuitable,
+    /// Another screen's desktop has the profile.
+    ProfileInUse,
+}
+
+impl Obstacle {
+    pub const ALL: [Self; 8] = [
+        Self::PackagesMissing,
+        Self::WrongArchitecture,
+        Self::SandboxUnreachable,
+        Self::SandboxRefused,
+        Self::HostKeyMismatch,
+        Self::SandboxSecretInvalid,
+        Self::SandboxUnsuitable,
+        Self::ProfileInUse,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PackagesMissing => "PackagesMissing",
+            Self::WrongArchitecture => "WrongArchitecture",
+            Self::SandboxUnreachable => "SandboxUnreachable",
+            Self::SandboxRefused => "SandboxRefused",
+            Self::HostKeyMismatch => "HostKeyMismatch",
+            Self::SandboxSecretInvalid => "SandboxSecretInvalid",
+            Self::SandboxUnsuitable => "SandboxUnsuitable",
+            Self::ProfileInUse => "ProfileInUse",
+        }
+    }
+
+    pub fn problem(self, message: &str) -> Error {
+        Error::new(Code::Blocked, format!("{}: {message}", self.name()))
+    }
+
+    /// The reverse of [`Self::problem`].
+    pub fn split(problem: &Error) -> Option<(Self, &str)> {
+        let (name, message) = problem.message.split_once(": ")?;
+        let obstacle = Self::ALL.into_iter().find(|it| it.name() == name)?;
+        Some((obstacle, message))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InstallPlan {
+    /// Programs that the desktop needs and the sandbox lacks.
+    pub missing: Vec<String>,
+    /// A line for `sh`. Absent if nothing is missing, or if the relay cannot install it.
+    pub command: Option<String>,
+    /// Why there is no command, or what to know before running it.
+    pub note: Option<String>,
+}
