@@ -64,6 +64,7 @@ test-setup: test-tools binaries cluster $(E2E_MODULES) ## Set up as `make test` 
 	@$(LOCKED) e2e/images/update.sh site
 	@source .local/env && node e2e/lib/install-webhook.js
 	@e2e/cluster/install-chart.sh $(IMAGES)
+	@$(LOCKED) e2e/sandboxes/start.sh
 
 tools:
 	@e2e/cluster/install-tools.sh images cluster

@@ -38,27 +38,29 @@ find_micromamba() {
   echo "$cache/micromamba"
 }
 
+# install_conda_packages FOLDER PACKAGE...
 install_conda_packages() {
-  [[ -f $tools/.installed && $(<"$tools/.installed") == "${conda_packages[*]}" ]] && return
-  local micromamba verb=create
+  local folder=$1 micromamba verb=create
+  shift
+  [[ -f $folder/.installed && $(<"$folder/.installed") == "$*" ]] && return
   micromamba=$(find_micromamba) || exit
-  [[ -d $tools/conda-meta ]] && verb=install
-  say "Installing ${conda_packages[*]} in $tools"
-  "$micromamba" "$verb" -y -q -p "$tools" --override-channels -c conda-forge "${conda_packages[@]}" ||
-    die "micromamba could not install: ${conda_packages[*]}"
-  echo "${conda_packages[*]}" >"$tools/.installed"
+  [[ -d $folder/conda-meta ]] && verb=install
+  say "Installing $* in $folder"
+  "$micromamba" "$verb" -y -q -p "$folder" --override-channels -c conda-forge "$@" ||
+    die "micromamba could not install: $*"
+  echo "$*" >"$folder/.installed"
 }
 
-# Unpacked, not installed: the package would start a registry on every address of the machine.
-unpack_registry() {
-  [[ -x $cache/registry/usr/bin/docker-registry ]] && return
-  say "Unpacking docker-registry in $cache/registry"
-  mkdir -p "$cache/registry"
+# unpack PROGRAM FOLDER PACKAGE, for a package that would start a service on the machine if it were installed.
+unpack() {
+  [[ -x $2/$1 ]] && return
+  say "Unpacking $3 in $2"
+  mkdir -p "$2"
   (
-    cd "$cache/registry"
-    apt-get -qq download docker-registry 2>/dev/null || { apt_get update && apt-get -qq download docker-registry; }
-    dpkg -x docker-registry_*.deb .
-    rm docker-registry_*.deb
+    cd "$2"
+    apt-get -qq download "$3" 2>/dev/null || { apt_get update && apt-get -qq download "$3"; }
+    dpkg -x "$3"_*.deb .
+    rm "$3"_*.deb
   )
 }
 
@@ -98,6 +100,9 @@ for purpose; do
       [[ -n ${CHROMIUM:-} ]] || want "$browser" "$browser"
       want zsh zsh
       want fish fish
+      want ssh-keygen openssh-client
+      want tini-static tini
+      want /usr/share/doc/libdevmapper1.02.1 libdevmapper1.02.1
       ;;
     *) die "usage: install-tools.sh images|cluster|lint|test..." ;;
   esac
@@ -105,8 +110,14 @@ done
 install_missing_packages
 
 [[ -w $cache ]] || as_root install -d -o "$EUID" "$cache"
-install_conda_packages
-if [[ " $* " == *" test "* ]]; then unpack_registry; fi
+install_conda_packages "$tools" "${conda_packages[@]}"
+if [[ " $* " == *" test "* ]]; then
+  unpack usr/bin/docker-registry "$cache/registry" docker-registry
+  unpack usr/sbin/dockerd "$cache/docker.io" docker.io
+  # From Debian 13 on, the client is a package of its own.
+  unpack usr/bin/docker "$cache/docker.io" docker-cli
+  install_conda_packages "$cache/apptainer" apptainer
+fi
 
 mkdir -p "$repo/.local/bin"
 ln -sf "$tools"/bin/{kubectl,helm,node,npm,npx} "$repo/.local/bin/"
