@@ -2,6 +2,8 @@
 
 /// On every child of a screen, with [`label_value`] of its name.
 pub const SCREEN_LABEL: &str = "botscreen.dev/screen";
+/// On every child: its owner's whole name, which a label may be too short for.
+pub const OWNER_ANNOTATION: &str = "botscreen.dev/owner";
 /// On a claim that the controller made: [`PROFILE`] or [`WORKSPACE`].
 pub const VOLUME_LABEL: &str = "botscreen.dev/volume";
 /// On everything that the controller makes, with [`MANAGED_BY`]. Its watches see nothing else.

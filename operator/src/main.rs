@@ -9,6 +9,7 @@
 //!                     └─ identity <───┘
 //! ```
 
+mod budget;
 mod controller;
 mod gateway;
 mod identity;

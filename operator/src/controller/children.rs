@@ -27,9 +27,6 @@ use kube::{
 use serde::{Serialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, fmt::Debug, sync::Arc};
 
-/// The owner's whole name, which a label may be too short for.
-const OWNER_ANNOTATION: &str = "botscreen.dev/owner";
-
 /// A resource, as its children name it.
 pub struct Owner {
     pub namespace: String,
@@ -72,7 +69,7 @@ impl Owner {
             name: Some(name),
             namespace: Some(self.namespace.clone()),
             labels: Some(labels),
-            annotations: Some([(OWNER_ANNOTATION.into(), self.name().into())].into()),
+            annotations: Some([(names::OWNER_ANNOTATION.into(), self.name().into())].into()),
             owner_references: Some(vec![self.reference.clone()]),
             ..Default::default()
         }
@@ -101,7 +98,7 @@ pub fn owner_name(child: &impl ResourceExt, label: &str) -> Option<String> {
     Some(
         child
             .annotations()
-            .get(OWNER_ANNOTATION)
+            .get(names::OWNER_ANNOTATION)
             .unwrap_or(short)
             .clone(),
     )

@@ -9,7 +9,7 @@ use super::{
     tunnel, view,
     wake::Cause,
 };
-use crate::pods::Call;
+use crate::{budget, pods::Call};
 use axum::{Json, extract::Request};
 use botscreen_protocol::{
     Code,
@@ -18,6 +18,11 @@ use botscreen_protocol::{
     status::{DesktopStatus, HandBack},
 };
 use http::Method;
+use kube::{Api, api::PostParams};
+use std::time::Duration;
+
+/// How long the controller has to make the disruption budget, before this replica does.
+const BUDGET_LAG: Duration = Duration::from_millis(500);
 
 pub async fn take_over(
     permit: Permit,
@@ -31,7 +36,43 @@ pub async fn take_over(
     let desktop = desk
         .json(&Call::new(Method::POST, format!("/lease?force={force}")))
         .await?;
+    // A task of its own, so that a caller who hangs up still has their lease guarded.
+    let _ = tokio::spawn(hold_off_drains(permit.clone())).await;
     Ok(recorded(&permit, desktop).await)
+}
+
+/// A take-over is not acknowledged before an eviction would be refused. The controller sees to that,
+/// unless it is down, as it may be in the very drain that is to wait.
+async fn hold_off_drains(permit: Permit) {
+    let Permit {
+        gateway, screen, ..
+    } = &permit;
+    if screen
+        .until(BUDGET_LAG, Snapshot::is_recorded_as_held)
+        .await
+        .is_some()
+    {
+        return;
+    }
+    let params = PostParams {
+        field_manager: Some("botscreen-gateway".into()),
+        ..Default::default()
+    };
+    let budget = budget::of(&screen.now().resource);
+    let api = Api::namespaced(gateway.client.clone(), &screen.namespace);
+    let cause = match tokio::time::timeout(STATUS_LAG, api.create(&params, &budget)).await {
+        Ok(Ok(_)) => return,
+        Ok(Err(kube::Error::Api(status))) if status.code == 409 => return,
+        Ok(Err(error)) => error.to_string(),
+        Err(elapsed) => elapsed.to_string(),
+    };
+    // The person has the screen all the same, and the controller makes the budget when it can.
+    tracing::warn!(
+        namespace = screen.namespace,
+        name = screen.name,
+        cause,
+        "cannot make the disruption budget"
+    );
 }
 
 pub async fn hand_back(
@@ -55,7 +96,7 @@ pub async fn hand_back(
     Ok(recorded(&permit, desktop).await)
 }
 
-/// Waits for the controller, whose disruption budget is what makes a node drain respect the lease.
+/// Waits for the controller, so that a caller who turns to kubectl next sees the same.
 async fn recorded(permit: &Permit, desktop: DesktopStatus) -> Json<Screen> {
     let shown = |now: &Snapshot| now.is_recorded_as_held() == desktop.holder.is_some();
     permit.screen.until(STATUS_LAG, shown).await;

@@ -1,4 +1,4 @@
-//! Builds a screen's pod, its NetworkPolicy and its disruption budget.
+//! Builds a screen's pod and its NetworkPolicy.
 
 use super::{blueprint::Blueprint, secrets};
 use crate::controller::{
@@ -9,16 +9,12 @@ use crate::controller::{
 };
 use botscreen_crds::{BotScreenSpec, Placement, names};
 use botscreen_protocol::{screend, settings};
-use k8s_openapi::{
-    api::{
-        core::v1::{
-            Container, ContainerPort, EmptyDirVolumeSource, PersistentVolumeClaimVolumeSource, Pod,
-            SecretVolumeSource, Volume, VolumeMount,
-        },
-        networking::v1::NetworkPolicy,
-        policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec},
+use k8s_openapi::api::{
+    core::v1::{
+        Container, ContainerPort, EmptyDirVolumeSource, PersistentVolumeClaimVolumeSource, Pod,
+        SecretVolumeSource, Volume, VolumeMount,
     },
-    apimachinery::pkg::util::intstr::IntOrString,
+    networking::v1::NetworkPolicy,
 };
 use kube::api::ObjectMeta;
 
@@ -169,18 +165,6 @@ pub fn policy(owner: &Owner, spec: &BotScreenSpec, args: &Args) -> NetworkPolicy
 }
 
 /// While it exists, an eviction is refused and a drain waits.
-pub fn budget(owner: &Owner) -> PodDisruptionBudget {
-    PodDisruptionBudget {
-        metadata: owner.child(names::pod_name(owner.name())),
-        spec: Some(PodDisruptionBudgetSpec {
-            min_available: Some(IntOrString::Int(1)),
-            selector: Some(network::selector(owner.selector())),
-            ..Default::default()
-        }),
-        status: None,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -11,6 +11,7 @@ use super::{
     provision::{Needs, provision},
 };
 use crate::{
+    budget,
     controller::{
         children::{self, Owner, Ownership, Setback, told},
         events, status,
@@ -205,7 +206,7 @@ impl<'a> Pass<'a> {
             }
             Step::Budget(needed) => {
                 let result = match needed {
-                    true => context.budgets.ensure(owner, pod::budget(owner)).await,
+                    true => context.budgets.ensure(owner, budget::of(self.screen)).await,
                     false => {
                         context
                             .budgets
