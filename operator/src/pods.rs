@@ -220,7 +220,11 @@ pub async fn json<T: DeserializeOwned>(
     response: Response<Incoming>,
     most: usize,
 ) -> Result<T, Error> {
-    serde_json::from_slice(&bytes(response, most).await?).map_err(|error| {
+    parse(&bytes(response, most).await?)
+}
+
+pub fn parse<T: DeserializeOwned>(answer: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(answer).map_err(|error| {
         // serde's message would quote the pod's text.
         let message = format!(
             "the pod's answer is not understood, at byte {}",

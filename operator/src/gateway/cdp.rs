@@ -2,13 +2,13 @@
 //! the WebSockets behind them.
 
 use super::{
-    Gateway, address,
+    Gateway, address, answers,
     auth::{Credential, Permit},
     desk::{Desk, escape},
     reply::Reply,
     tunnel,
 };
-use crate::pods::Call;
+use crate::pods::{self, Call};
 use axum::{
     Json,
     extract::{Request, State},
@@ -53,7 +53,10 @@ pub async fn serve(State(gateway): State<Arc<Gateway>>, request: Request) -> Rep
 
     let inward = match route {
         ["json", "version"] => {
-            let mut version: Map<String, Value> = desk.json(&Call::get("/cdp/version")).await?;
+            // Parsed, an object of unknown shape takes many times its size.
+            let answer = desk.send(&Call::get("/cdp/version")).await?;
+            let mut version: Map<String, Value> =
+                pods::parse(&desk.read(answer, answers::SMALL).await?)?;
             version.insert(
                 "webSocketDebuggerUrl".into(),
                 format!("{base}/browser").into(),

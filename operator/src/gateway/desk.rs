@@ -14,6 +14,7 @@ use botscreen_protocol::{
     screend::Caller,
     status::{DesktopStatus, HandBackWait},
 };
+use bytes::Bytes;
 use http::{Method, Request, Response};
 use hyper::body::Incoming;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -108,8 +109,22 @@ impl<'a> Desk<'a> {
     }
 
     pub async fn json<T: DeserializeOwned>(&self, call: &Call) -> Result<T, Error> {
-        let response = self.send(call).await?;
-        pods::within(ANSWER, pods::json(response, pods::LARGE_ANSWER)).await
+        self.read_json(self.send(call).await?).await
+    }
+
+    /// Reads an answer that may be large, once there is room for it.
+    pub async fn read(&self, answer: Response<Incoming>, most: usize) -> Result<Bytes, Error> {
+        self.permit
+            .claim
+            .read(self.permit.share(), answer, most)
+            .await
+    }
+
+    pub async fn read_json<T: DeserializeOwned>(
+        &self,
+        answer: Response<Incoming>,
+    ) -> Result<T, Error> {
+        pods::parse(&self.read(answer, pods::LARGE_ANSWER).await?)
     }
 
     /// The desktop's status as it is now, which is refused to a bot while a person holds the lease.

@@ -62,7 +62,7 @@ pub async fn preview(permit: Permit) -> Reply {
 
 async fn png(desk: &Desk<'_>, path: String) -> Reply {
     let answer = desk.send(&Call::get(path)).await?;
-    let image = pods::within(pods::PROMPT, pods::bytes(answer, pods::LARGE_ANSWER)).await?;
+    let image = desk.read(answer, pods::LARGE_ANSWER).await?;
     Ok(([(header::CONTENT_TYPE, "image/png")], image).into_response())
 }
 

@@ -72,7 +72,7 @@ pub async fn get(permit: Permit, Path(Named { path }): Path<Named>) -> Reply {
     let desk = Desk::waking(&permit, permit.either(Access::Control)?);
     let answer = desk.send(&Call::get(route(&path)?)).await?;
     if is_listing(&answer) {
-        let listing: Directory = pods::json(answer, pods::LARGE_ANSWER).await?;
+        let listing: Directory = desk.read_json(answer).await?;
         return Ok(Json(listing).into_response());
     }
     let length = answer

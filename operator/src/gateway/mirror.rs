@@ -1,6 +1,7 @@
 //! What this replica knows of each resource of a kind: the resource, from a watch, and its pod's
 //! status, from a long poll.
 
+use super::answers::Room;
 use crate::pods::{self, Call, Pods, Target};
 use anyhow::Context;
 use botscreen_crds::{RunRequest, run_request::MalformedRequest};
@@ -97,6 +98,8 @@ pub struct Mirrored<K: Kind> {
     pub uid: String,
     bot_calls: Arc<Semaphore>,
     person_calls: Arc<Semaphore>,
+    pub bot_answers: Room,
+    pub person_answers: Room,
     /// The resource version on which this replica last wrote a run request.
     pub requested_on: tokio::sync::Mutex<Option<String>>,
     /// When this replica last told people of a request for help.
@@ -309,6 +312,8 @@ impl<K: Kind> Entry<K> {
             uid,
             bot_calls: Arc::new(Semaphore::new(CALLS_IN_FLIGHT)),
             person_calls: Arc::new(Semaphore::new(CALLS_IN_FLIGHT)),
+            bot_answers: Room::share(),
+            person_answers: Room::share(),
             requested_on: Default::default(),
             help_announced: Default::default(),
             state: receiver,

@@ -12,6 +12,7 @@
 
 mod actions;
 mod address;
+mod answers;
 mod auth;
 mod cdp;
 mod console;
@@ -81,6 +82,7 @@ struct Gateway {
     servers: Arc<mirror::Mirror<PackageServer>>,
     bot_server_limit: usize,
     reviews: auth::Reviews,
+    listings: auth::Listings,
     spent: spent::SpentTickets,
     external_url: Option<Url>,
     webhook: Option<help::Webhook>,
@@ -101,6 +103,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         servers: mirror::Mirror::watch(client.clone(), pods.clone()).await?,
         bot_server_limit: args.bot_server_limit,
         reviews: auth::Reviews::new(client.clone(), args.extra_audiences),
+        listings: auth::Listings::default(),
         spent: spent::SpentTickets::start(client.clone(), &args.namespace),
         webhook: webhook.map(help::Webhook::new).transpose()?,
         closing: CancellationToken::new(),

@@ -2,7 +2,7 @@
 //! the right that the route needs before anything else.
 
 use super::{
-    Gateway, cdp, console, desktop, events, files, lease, links, mcp, reply::Refusal, run,
+    Gateway, answers, cdp, console, desktop, events, files, lease, links, mcp, reply::Refusal, run,
 };
 use axum::{
     Router, middleware,
@@ -63,6 +63,10 @@ pub fn router(gateway: Arc<Gateway>) -> Router {
                 "this route does not take that method",
             ))
         })
+        .layer(middleware::from_fn_with_state(
+            answers::Room::of_gateway(),
+            answers::meter,
+        ))
         .layer(middleware::map_response(console::fence))
         .with_state(gateway)
 }

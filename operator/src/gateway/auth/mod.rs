@@ -1,11 +1,13 @@
 //! Who is calling, and what they may do with a screen.
 
 mod grant;
+mod listing;
 mod permit;
 mod reviews;
 mod server;
 
 pub use grant::{Grant, SESSION, Scope, Signed, Ticket, cookies, random_id, sha256};
+pub use listing::Listings;
 pub use permit::{Permit, Visitor};
 pub use reviews::Reviews;
 pub use server::ServerPermit;
@@ -200,40 +202,6 @@ impl Credential {
         }
         Ok(rights)
     }
-
-    /// The screens that a person may see, each with the grant that shows it.
-    pub async fn visible(
-        &self,
-        gateway: &Gateway,
-    ) -> Result<Vec<(std::sync::Arc<Screen>, Grant)>, Error> {
-        /// Each costs the API server a review. Whole namespaces are checked first, and do not count.
-        const CHECKED_BY_NAME: usize = 200;
-        let grants = self.grants(gateway).await?;
-        if grants.is_empty() {
-            return Err(Error::new(
-                Code::Forbidden,
-                "a bot's token cannot list screens",
-            ));
-        }
-        let mut budget = CHECKED_BY_NAME;
-        let mut visible = Vec::new();
-        for screen in gateway.screens.all() {
-            let mut best = None;
-            for grant in &grants {
-                let access = match &grant.scope {
-                    Scope::Screen(uid) => (screen.uid == *uid).then_some(grant.access),
-                    Scope::User(user) => listed_access(gateway, user, &screen, &mut budget).await?,
-                };
-                let here = access.map(|access| Grant {
-                    access: access.min(grant.access),
-                    ..grant.clone()
-                });
-                best = better(best, here, Some(&screen));
-            }
-            visible.extend(best.map(|grant| (screen, grant)));
-        }
-        Ok(visible)
-    }
 }
 
 /// The namespace and the name in a route.
@@ -302,34 +270,6 @@ async fn user_access(
         }
     }
     Ok(None)
-}
-
-/// Asks from the widest place inwards, so that a fleet costs a review for each namespace at most.
-async fn listed_access(
-    gateway: &Gateway,
-    user: &User,
-    screen: &Screen,
-    budget: &mut usize,
-) -> Result<Option<Access>, Error> {
-    let namespace = Some(screen.namespace.as_str());
-    let mut best = None;
-    for (namespace, name) in [
-        (None, None),
-        (namespace, None),
-        (namespace, Some(screen.name.as_str())),
-    ] {
-        if name.is_some() && user.console_namespace().is_none() {
-            let Some(left) = budget.checked_sub(1) else {
-                break;
-            };
-            *budget = left;
-        }
-        best = best.max(user_access(gateway, user, Place { namespace, name }).await?);
-        if best == Some(Access::Control) {
-            break;
-        }
-    }
-    Ok(best)
 }
 
 /// Of two grants in one browser: the one that allows more, then the one that holds the lease, then

@@ -3,6 +3,7 @@
 use super::{Credential, Grant, Place, Rights, WATCH_LAG, named};
 use crate::gateway::{
     Gateway,
+    answers::{Claim, Room},
     reply::{Refusal, Reply, body_bound},
     screens::Screen,
 };
@@ -21,6 +22,7 @@ const RECHECK: Duration = Duration::from_secs(15);
 pub struct Permit {
     pub gateway: Arc<Gateway>,
     pub screen: Arc<Screen>,
+    pub claim: Claim,
     credential: Credential,
     rights: Rights,
     _call: Arc<OwnedSemaphorePermit>,
@@ -73,10 +75,19 @@ impl Permit {
         Ok(Self {
             gateway: gateway.clone(),
             screen,
+            claim: Claim::of(parts),
             credential,
             rights,
             _call: Arc::new(call),
         })
+    }
+
+    /// The share of the gateway's memory that this caller's large answers count against.
+    pub fn share(&self) -> &Room {
+        match self.rights.person {
+            Some(_) => &self.screen.person_answers,
+            None => &self.screen.bot_answers,
+        }
     }
 
     /// The person's grant, if the caller is one.

@@ -3,6 +3,7 @@
 use super::tool_error;
 use crate::gateway::{
     Gateway,
+    answers::Claim,
     auth::ServerPermit,
     servers::{self, Answer, Server},
 };
@@ -122,6 +123,11 @@ async fn ask<T: DeserializeOwned>(
             }
         }
     };
+    let request = context
+        .extensions
+        .get()
+        .expect("rmcp passes the request on");
+    let claim = Claim::of(request);
     let invalid = |_| {
         Error::new(
             Code::Unavailable,
@@ -129,7 +135,7 @@ async fn ask<T: DeserializeOwned>(
         )
     };
     Ok(
-        match servers::call(gateway, server, &rpc, on_progress).await? {
+        match servers::call(gateway, server, &rpc, &claim, on_progress).await? {
             Answer::Result(result) => Ok(serde_json::from_str(result.get()).map_err(invalid)?),
             Answer::Error(error) => Err(serde_json::from_str(error.get()).map_err(invalid)?),
         },

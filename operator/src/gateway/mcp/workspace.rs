@@ -2,7 +2,7 @@
 
 use crate::{
     gateway::{desk::Desk, files, reply},
-    pods::{self, Call},
+    pods::Call,
 };
 use base64::{Engine, prelude::BASE64_STANDARD as BASE64};
 use botscreen_protocol::{
@@ -51,7 +51,7 @@ pub async fn list(desk: &Desk<'_>, Folder { path }: Folder) -> Result<String, Er
             "that is a file, not a folder: use read_file",
         ));
     }
-    Ok(json!(pods::json::<Directory>(answer, pods::LARGE_ANSWER).await?).to_string())
+    Ok(json!(desk.read_json::<Directory>(answer).await?).to_string())
 }
 
 pub async fn read(
@@ -66,7 +66,7 @@ pub async fn read(
     }
     reply::check_length("the file", answer.headers(), limits::TOOL_FILE_BYTES as u64)
         .map_err(use_http)?;
-    let bytes = pods::bytes(answer, limits::TOOL_FILE_BYTES).await?;
+    let bytes = desk.read(answer, limits::TOOL_FILE_BYTES).await?;
     let size = bytes.len();
     Ok(
         match (encoding, str::from_utf8(&bytes), image_type(&bytes)) {

@@ -5,6 +5,7 @@ use super::{Server, screen_of};
 use crate::{
     gateway::{
         Gateway,
+        answers::{self, Claim},
         mirror::Snapshot,
         view,
         wake::{self, Step},
@@ -20,16 +21,16 @@ use botscreen_protocol::{
     runner::{self, Rpc, RpcEvent, RunnerState},
     screend::Caller,
 };
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use http::{Method, Response};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use serde_json::{Value, value::RawValue};
-use tokio::time::Instant;
-use tokio_util::{
-    codec::{FramedRead, LinesCodec},
-    io::StreamReader,
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt},
+    time::Instant,
 };
+use tokio_util::io::StreamReader;
 
 /// A message, and the event that wraps it.
 const LINE_BYTES: usize = runner::MESSAGE_BYTES + 1024;
@@ -44,9 +45,13 @@ pub async fn call<F: Future<Output = ()>>(
     gateway: &Gateway,
     server: &Server,
     rpc: &Rpc,
+    claim: &Claim,
     on_progress: impl Fn(Value) -> F,
 ) -> Result<Answer, Error> {
-    let asking = async move { read(send(gateway, server, rpc).await?, on_progress).await };
+    let asking = async move {
+        let response = send(gateway, server, rpc).await?;
+        read(response, server, claim, on_progress).await
+    };
     let resource = server.now().resource;
     // A pod of the last good revision may still be running, so either revision counts.
     let modes = [
@@ -108,23 +113,35 @@ async fn send(gateway: &Gateway, server: &Server, rpc: &Rpc) -> Result<Response<
 
 async fn read<F: Future<Output = ()>>(
     response: Response<Incoming>,
+    server: &Server,
+    claim: &Claim,
     on_progress: impl Fn(Value) -> F,
 ) -> Result<Answer, Error> {
     let bytes = response
         .into_body()
         .into_data_stream()
         .map_err(std::io::Error::other);
-    let mut lines = FramedRead::new(
-        StreamReader::new(bytes),
-        LinesCodec::new_with_max_length(LINE_BYTES),
-    );
-    while let Some(Ok(line)) = lines.next().await {
-        match serde_json::from_str(&line) {
-            Ok(RpcEvent::Progress(progress)) => on_progress(progress).await,
-            Ok(RpcEvent::Result(result)) => return Ok(Answer::Result(result)),
-            Ok(RpcEvent::Error(error)) => return Ok(Answer::Error(error)),
-            Ok(RpcEvent::Failure(error)) => return Err(error),
-            Err(_) => break,
+    let mut reader = StreamReader::new(bytes);
+    loop {
+        // A line does not declare its length, so one that is not small takes room for the longest.
+        let mut line = Vec::new();
+        let mut part = (&mut reader).take(answers::SMALL as u64);
+        let mut reading = part.read_until(b'\n', &mut line).await;
+        if line.len() == answers::SMALL && !line.ends_with(b"\n") {
+            claim.reserve(&server.bot_answers, LINE_BYTES).await?;
+            part.set_limit((LINE_BYTES - answers::SMALL) as u64);
+            let rest = tokio::time::timeout(answers::TRANSFER, part.read_until(b'\n', &mut line));
+            reading = rest.await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        }
+        match reading.map(|_| serde_json::from_slice(&line)) {
+            Ok(Ok(RpcEvent::Progress(progress))) => {
+                on_progress(progress).await;
+                claim.release();
+            }
+            Ok(Ok(RpcEvent::Result(result))) => return Ok(Answer::Result(result)),
+            Ok(Ok(RpcEvent::Error(error))) => return Ok(Answer::Error(error)),
+            Ok(Ok(RpcEvent::Failure(error))) => return Err(error),
+            _ => break,
         }
     }
     Err(Error::new(

@@ -1,0 +1,221 @@
+//! Which screens a person may see. Kubernetes answers only yes or no, for one place at a time, so a
+//! list can cost many reviews, and costs most for a caller who may see nothing.
+
+use super::{
+    Credential, Grant, Place, Scope, better,
+    reviews::{Right, User},
+};
+use crate::gateway::{Gateway, screens::Screen};
+use botscreen_protocol::{Code, Error, gateway::Access};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+use tokio::sync::Semaphore;
+
+/// Screens that are asked about singly. Whole namespaces are checked first, and do not count.
+const CHECKED_BY_NAME: usize = 200;
+/// How long a new role may take to show in the list. Its screens' own routes open at once.
+const REMEMBER_NO: Duration = Duration::from_secs(30);
+/// Reviews in flight for all lists together.
+const REVIEWS: usize = 4;
+const USERS: usize = 1_000;
+
+/// What was refused to one user lately.
+type Refused = tokio::sync::Mutex<HashSet<Right>>;
+
+pub struct Listings {
+    users: Mutex<HashMap<User, (Instant, Arc<Refused>)>>,
+    turns: Semaphore,
+}
+
+impl Default for Listings {
+    fn default() -> Self {
+        Self {
+            users: Mutex::default(),
+            turns: Semaphore::new(REVIEWS),
+        }
+    }
+}
+
+impl Listings {
+    fn refused(&self, user: &User, now: Instant) -> Result<Arc<Refused>, Error> {
+        let mut users = self.users.lock().expect("nothing panics under this lock");
+        users.retain(|_, (until, _)| now < *until);
+        if users.len() >= USERS && !users.contains_key(user) {
+            return Err(Error::new(
+                Code::TooMany,
+                "too many users are listing screens",
+            ));
+        }
+        let fresh = || (now + REMEMBER_NO, Arc::default());
+        Ok(users.entry(user.clone()).or_insert_with(fresh).1.clone())
+    }
+
+    /// The user's access to each of these namespaces and names. One user's lists take turns, so
+    /// that each finds what the one before has learnt.
+    async fn access<F: Future<Output = Result<bool, Error>>>(
+        &self,
+        user: &User,
+        screens: &[(&str, &str)],
+        now: Instant,
+        review: impl Fn(Right) -> F,
+    ) -> Result<Vec<Option<Access>>, Error> {
+        let refused = self.refused(user, now)?;
+        let mut refused = refused.lock().await;
+        let mut granted = HashSet::new();
+        let mut all = Vec::new();
+        let mut by_name = 0;
+        for &(namespace, name) in screens {
+            let mut best = None;
+            // From the widest place inwards, so that a fleet costs a review for each namespace at most.
+            for (namespace, name) in [
+                (None, None),
+                (Some(namespace), None),
+                (Some(namespace), Some(name)),
+            ] {
+                by_name += usize::from(name.is_some());
+                if name.is_some() && by_name > CHECKED_BY_NAME {
+                    break;
+                }
+                for (subresource, access) in [("control", Access::Control), ("view", Access::View)]
+                {
+                    let right = Place { namespace, name }.right(subresource);
+                    if best >= Some(access) || refused.contains(&right) {
+                        continue;
+                    }
+                    let allowed = granted.contains(&right) || {
+                        let _turn = self.turns.acquire().await;
+                        review(right.clone()).await?
+                    };
+                    if allowed {
+                        best = Some(access);
+                        granted.insert(right);
+                    } else {
+                        refused.insert(right);
+                    }
+                }
+                if best == Some(Access::Control) {
+                    break;
+                }
+            }
+            all.push(best);
+        }
+        Ok(all)
+    }
+}
+
+impl Credential {
+    /// The screens that a person may see, each with the grant that shows it.
+    pub async fn visible(&self, gateway: &Gateway) -> Result<Vec<(Arc<Screen>, Grant)>, Error> {
+        let grants = self.grants(gateway).await?;
+        if grants.is_empty() {
+            return Err(Error::new(
+                Code::Forbidden,
+                "a bot's token cannot list screens",
+            ));
+        }
+        let screens = gateway.screens.all();
+        let mut best = vec![None; screens.len()];
+        for grant in grants {
+            let accesses = opened_by(gateway, &grant, &screens).await?;
+            for ((best, screen), access) in best.iter_mut().zip(&screens).zip(accesses) {
+                let here = access.map(|access| Grant {
+                    access: access.min(grant.access),
+                    ..grant.clone()
+                });
+                *best = better(best.take(), here, Some(screen));
+            }
+        }
+        let both = screens.into_iter().zip(best);
+        Ok(both
+            .filter_map(|(screen, grant)| Some((screen, grant?)))
+            .collect())
+    }
+}
+
+async fn opened_by(
+    gateway: &Gateway,
+    grant: &Grant,
+    screens: &[Arc<Screen>],
+) -> Result<Vec<Option<Access>>, Error> {
+    let those = |opens: &dyn Fn(&Screen) -> bool| {
+        let each = screens
+            .iter()
+            .map(|screen| opens(screen).then_some(grant.access));
+        Ok(each.collect())
+    };
+    let user = match &grant.scope {
+        Scope::Screen(uid) => return those(&|screen| screen.uid == *uid),
+        Scope::User(user) => user,
+    };
+    if let Some(namespace) = user.console_namespace() {
+        return those(&|screen| screen.namespace == namespace);
+    }
+    let mut names = Vec::new();
+    for screen in screens {
+        names.push((screen.namespace.as_str(), screen.name.as_str()));
+    }
+    let review = |right| gateway.reviews.allows(user, right);
+    gateway
+        .listings
+        .access(user, &names, Instant::now(), review)
+        .await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::cell::Cell;
+
+    fn user() -> User {
+        serde_json::from_str(r#"{"name": "ada"}"#).unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_user_with_no_rights_pays_once_however_often_they_list() {
+        let names: Vec<String> = (0..5000).map(|number| number.to_string()).collect();
+        let screens: Vec<_> = names.iter().map(|name| ("a", name.as_str())).collect();
+        let (listings, user, now, asked) =
+            (Listings::default(), user(), Instant::now(), Cell::new(0));
+        let review = |_| async {
+            asked.set(asked.get() + 1);
+            tokio::task::yield_now().await;
+            Ok(false)
+        };
+        let lists = (0..5).map(|_| listings.access(&user, &screens, now, review));
+        let lists = futures::future::try_join_all(lists).await.unwrap();
+        assert!(lists.concat().iter().all(Option::is_none));
+        let once = 2 * (2 + CHECKED_BY_NAME);
+        assert_eq!(asked.get(), once);
+        let later = listings.access(&user, &screens, now + REMEMBER_NO, review);
+        later.await.unwrap();
+        assert_eq!(asked.get(), 2 * once);
+    }
+
+    #[tokio::test]
+    async fn each_screen_gets_the_best_of_its_places_and_a_lost_role_is_not_remembered() {
+        let screens = [("a", "1"), ("a", "2"), ("b", "1"), ("b", "2")];
+        let (listings, user, now, bound) =
+            (Listings::default(), user(), Instant::now(), Cell::new(true));
+        let review = |right: Right| {
+            let asked = (
+                right.subresource,
+                right.namespace.as_deref(),
+                right.name.as_deref(),
+            );
+            let roles = [
+                ("view", Some("a"), None),
+                ("control", Some("a"), Some("2")),
+                ("view", Some("b"), Some("1")),
+            ];
+            std::future::ready(Ok(bound.get() && roles.contains(&asked)))
+        };
+        let (view, control) = (Some(Access::View), Some(Access::Control));
+        let list = || listings.access(&user, &screens, now, review);
+        assert_eq!(list().await.unwrap(), [view, control, view, None]);
+        bound.set(false);
+        assert_eq!(list().await.unwrap(), [None; 4]);
+    }
+}
