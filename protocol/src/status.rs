@@ -28,6 +28,9 @@ pub struct DesktopStatus {
     pub help: Option<Help>,
     pub viewers: usize,
     pub browser_running: bool,
+    /// The profile's volume has too little room for logins to be kept.
+    #[serde(default)]
+    pub profile_full: bool,
     /// When the bot began its latest run of work: its first use after a minute without any.
     pub bot_active_since: Option<Timestamp>,
     /// Absent until it is measured.

@@ -8,6 +8,7 @@ use crate::{
         Health,
         machine::{HandedBack, Machine, Taken},
     },
+    volume,
 };
 use botscreen_protocol::{
     Error,
@@ -91,7 +92,9 @@ pub async fn hand_back(
             true => "handed back".to_owned(),
             false => format!("handed back for {} by force", holder.name),
         };
-        if written != Some(true) {
+        if bounded("measure the profile", volume::look(&app)).await == Some(true) {
+            summary += "; the profile's volume is full, so new logins may not be on disk";
+        } else if written != Some(true) {
             summary += "; the browser did not answer, so new logins may not be on disk";
         }
         app.timeline.record("hand_back", &person.name, &summary);

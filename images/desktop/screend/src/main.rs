@@ -23,6 +23,7 @@ mod process;
 mod rfb;
 mod session;
 mod timeline;
+mod volume;
 
 use anyhow::Context;
 use app::App;
@@ -91,6 +92,11 @@ async fn run(settings: Settings, paths: Paths, port: u16) -> anyhow::Result<()> 
     // First, so that a caller who wakes the screen is already waiting when it is drawn.
     let server = server::TlsServer::bind(port, &paths.tls).await?;
     paths.prepare_volumes()?;
+    let records = paths.records();
+    let _profile = tokio::select! {
+        claimed = volume::claim(&records, volume::FORMER_DESKTOP) => claimed?,
+        _ = terminate.recv() => return Ok(()),
+    };
     (paths.reset_runtime()).with_context(|| format!("cannot make {}", paths.runtime.display()))?;
     session::write_settings(&paths).context("cannot write the desktop's settings")?;
     let address = Address::claim(&paths.x_authority())?;
@@ -102,6 +108,7 @@ async fn run(settings: Settings, paths: Paths, port: u16) -> anyhow::Result<()> 
     tokio::spawn(server.serve(api::router(app.clone())));
     tokio::spawn(dock::serve(app.clone(), dock));
     tokio::spawn(handover::keep_time(app.clone()));
+    tokio::spawn(volume::watch(app.clone()));
     let mut session = Session::new(app.clone(), address);
     let mut status = app.control.watch_status();
     let lingered = async {

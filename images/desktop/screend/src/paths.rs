@@ -100,8 +100,11 @@ impl Paths {
         if let Err(error) = make(self.downloads(), 0o775) {
             tracing::warn!(%error, "downloads have no folder");
         }
-        make(self.home(), 0o700)?;
-        make(self.records(), 0o700)
+        match make(self.home(), 0o700).and_then(|()| make(self.records(), 0o700)) {
+            // The status will say so, which a crash could not.
+            Err(error) if error.kind() == io::ErrorKind::StorageFull => Ok(()),
+            made => made,
+        }
     }
 }
 

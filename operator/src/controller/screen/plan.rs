@@ -146,6 +146,10 @@ fn upkeep(
             }
             _ => {}
         }
+        if desktop.profile_full {
+            let message = "the profile's volume is full, so new logins may be lost; raise `profile.size`, or delete files in the desktop's home folder";
+            return Continue(Some(Outcome::Stalled(Cause::new("ProfileFull", message))));
+        }
     }
     Continue(budget.clone().err())
 }

@@ -45,6 +45,7 @@ struct State {
     machine: Machine,
     health: Health,
     browser_running: bool,
+    profile_full: bool,
     isolation: Option<Report>,
     /// Open while the bot may act.
     bot: Option<Gate>,
@@ -74,6 +75,7 @@ impl Control {
             machine: Machine::restore(store.load(now), settings.timeouts, now),
             health: Health::Starting,
             browser_running: false,
+            profile_full: false,
             isolation: None,
             bot: None,
             holder: None,
@@ -155,6 +157,12 @@ impl Control {
                 state.health = health;
             }
         });
+    }
+
+    pub fn set_profile_full(&self, full: bool) {
+        if self.0.status.borrow().profile_full != full {
+            self.change(|state| state.profile_full = full);
+        }
     }
 
     /// Writes the lease to disk. Callers take turns, so that the newest record is the last.
@@ -282,6 +290,7 @@ impl State {
             help: machine.help().cloned(),
             viewers: machine.viewers(),
             browser_running: self.browser_running,
+            profile_full: self.profile_full,
             bot_active_since: machine.bot_active_since(),
             isolation: self.isolation.clone(),
         }

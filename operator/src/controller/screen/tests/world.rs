@@ -155,6 +155,7 @@ impl World {
             help: None,
             viewers: 0,
             browser_running: false,
+            profile_full: false,
             bot_active_since: None,
             unheard: false,
             isolation: None,

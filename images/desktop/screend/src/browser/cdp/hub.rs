@@ -1,10 +1,10 @@
 //! Carries out the router's decisions: the pipe's two ends, and a bounded queue for each client.
 
+use super::backlog::{self, ANSWER_BYTES, Backlog};
 use super::pipe;
 use super::router::{ClientId, Effect, End, Owner, Router};
 use botscreen_protocol::limits::CDP_MESSAGE_BYTES;
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 use tokio::io::{AsyncWriteExt, BufReader};
@@ -12,10 +12,6 @@ use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-/// What may wait for one client before it is cut off. Waiting for it would stall all the others.
-const BACKLOG_BYTES: usize = 64 << 20;
-/// One message from Chromium.
-const ANSWER_BYTES: usize = 128 << 20;
 /// What may wait for Chromium before clients are made to wait.
 const OUTGOING_BYTES: usize = 2 * CDP_MESSAGE_BYTES;
 /// How long a client may keep a new tab or worker from starting.
@@ -36,7 +32,7 @@ enum Phase {
 
 struct Peer {
     inbox: mpsc::UnboundedSender<String>,
-    backlog: Arc<AtomicUsize>,
+    backlog: Arc<Backlog>,
     phase: watch::Sender<Phase>,
 }
 
@@ -84,7 +80,7 @@ impl Hub {
     ) -> Result<Connection, End> {
         let (inbox, messages) = mpsc::unbounded_channel();
         let (phase, mut watched) = watch::channel(Phase::Opening);
-        let backlog = Arc::<AtomicUsize>::default();
+        let backlog = Arc::<Backlog>::default();
         let id = self.change(|state| {
             let id = state.router.connect(owner, target);
             let peer = Peer {
@@ -170,12 +166,17 @@ impl Hub {
         match effect {
             Effect::ToBrowser(message) => drop(self.outgoing.send(Outgoing::Message(message))),
             Effect::ToClient(id, message) => {
-                let Some(peer) = state.peers.get(&id) else {
+                if !state.peers.contains_key(&id) {
                     return;
-                };
-                if peer.backlog.fetch_add(message.len(), Relaxed) > BACKLOG_BYTES {
-                    state.router.disconnect(id, End::TooSlow);
-                } else {
+                }
+                let clients = state.peers.iter().map(|(id, peer)| (*id, &*peer.backlog));
+                for slow in backlog::too_slow(clients, id, message.len()) {
+                    state.router.disconnect(slow, End::TooSlow);
+                    // At once, so that the effects still to come do not count it again.
+                    self.carry_out(state, Effect::Ended(slow, End::TooSlow));
+                }
+                if let Some(peer) = state.peers.get(&id) {
+                    peer.backlog.add(message.len());
                     drop(peer.inbox.send(message));
                 }
             }
@@ -219,7 +220,7 @@ pub struct Connection {
     hub: Arc<Hub>,
     id: ClientId,
     messages: tokio::sync::Mutex<mpsc::UnboundedReceiver<String>>,
-    backlog: Arc<AtomicUsize>,
+    backlog: Arc<Backlog>,
     phase: watch::Receiver<Phase>,
 }
 
@@ -236,8 +237,9 @@ impl Connection {
 
     /// The next message; `None` once the connection has ended and all before that has been read.
     pub async fn receive(&self) -> Option<String> {
+        self.backlog.delivered();
         let message = self.messages.lock().await.recv().await?;
-        self.backlog.fetch_sub(message.len(), Relaxed);
+        self.backlog.taken(message.len());
         Some(message)
     }
 

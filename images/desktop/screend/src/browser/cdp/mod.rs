@@ -6,6 +6,7 @@
 //! screend's own calls ── link ──┘                   └─ envelope, policy
 //! ```
 
+mod backlog;
 mod envelope;
 mod hub;
 mod link;
