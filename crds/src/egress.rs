@@ -39,8 +39,10 @@ pub struct EgressPods {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct EgressPort {
+    /// The port's number.
     #[schemars(range(min = 1, max = 65535))]
     pub port: i32,
+    /// The port's protocol.
     #[serde(default)]
     pub protocol: Protocol,
 }

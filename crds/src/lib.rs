@@ -13,6 +13,8 @@ pub mod manifest;
 pub mod names;
 pub mod placement;
 pub mod pod;
+#[cfg(test)]
+mod reference;
 pub mod run_request;
 pub mod screen;
 pub mod server;

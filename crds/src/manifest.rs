@@ -27,9 +27,20 @@ pub fn definition<K: CustomResourceExt>() -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{BotScreen, BotScreenSpec};
+    use crate::{BotScreen, BotScreenSpec, reference};
+    use std::path::Path;
 
     const REGENERATE: &str = "UPDATE_CRDS=1 cargo test --workspace --lib manifest";
+
+    fn assert_current(path: &str, current: String) {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path);
+        if std::env::var_os("UPDATE_CRDS").is_some() {
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(&path, &current).unwrap();
+        }
+        let committed = std::fs::read_to_string(&path).unwrap_or_default();
+        assert!(committed == current, "{path:?} is stale; run {REGENERATE}");
+    }
 
     #[test]
     fn the_committed_definitions_are_current() {
@@ -37,14 +48,23 @@ mod tests {
             ("botscreens", definition::<BotScreen>()),
             ("packageservers", definition::<crate::PackageServer>()),
         ] {
-            let root = env!("CARGO_MANIFEST_DIR");
-            let path = format!("{root}/../charts/botscreen/generated/{file}.yaml");
-            let current = format!("# Generated from crds/ by: {REGENERATE}\n{yaml}");
-            if std::env::var_os("UPDATE_CRDS").is_some() {
-                std::fs::write(&path, &current).unwrap();
-            }
-            let committed = std::fs::read_to_string(&path).unwrap();
-            assert!(committed == current, "{path} is stale; run {REGENERATE}");
+            assert_current(
+                &format!("charts/botscreen/generated/{file}.yaml"),
+                format!("# Generated from crds/ by: {REGENERATE}\n{yaml}"),
+            );
+        }
+    }
+
+    #[test]
+    fn the_committed_field_references_are_current() {
+        for (file, page) in [
+            ("botscreen", reference::page::<BotScreen>()),
+            ("packageserver", reference::page::<crate::PackageServer>()),
+        ] {
+            assert_current(
+                &format!("docs/reference/{file}.md"),
+                format!("<!-- Generated from crds/ by: {REGENERATE} -->\n{page}"),
+            );
         }
     }
 

@@ -63,9 +63,11 @@ pub struct PodOptions {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Resources {
+    /// Such as cpu: 500m.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "quantities_schema")]
     pub requests: BTreeMap<String, Quantity>,
+    /// Such as memory: 6Gi.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "quantities_schema")]
     pub limits: BTreeMap<String, Quantity>,
@@ -88,6 +90,7 @@ fn quantities_schema(_: &mut SchemaGenerator) -> Schema {
     "message": "set either value or valueFrom"
 }]))]
 pub struct Variable {
+    /// The variable's name.
     #[schemars(
         length(max = 253),
         regex(pattern = r"^[A-Za-z_][A-Za-z0-9_.-]*$"),

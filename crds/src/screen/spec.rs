@@ -41,19 +41,21 @@ use serde::{Deserialize, Serialize};
     "fieldPath": ".terminal.kubernetes"
 }]))]
 pub struct BotScreenSpec {
-    /// WIDTHxHEIGHT in pixels, from 640x480 to 3840x2160.
+    /// WIDTHxHEIGHT in pixels, from 640x480 to 3840x2160. It is 24-bit, at 96 dpi.
     #[schemars(schema_with = "units::geometry_schema")]
     pub geometry: String,
-    /// OnDemand: off until started or used. Always: on, with no idle stop. Suspended: off, and
-    /// refuses to wake.
+    /// OnDemand: off until started or used. Always: on, with no idle stop, and refuses a stop.
+    /// Suspended: off, and refuses a start.
     pub run_policy: RunPolicy,
     /// Whether first use starts a screen placed at the gateway. A sandboxed screen always starts on
     /// first use.
     pub auto_start: bool,
-    /// The desktop refuses to start with less free memory than this. 0 turns the check off.
+    /// The desktop refuses to start with less free memory than this, on the node or under the pod's
+    /// limit. 0 turns the check off.
     #[schemars(schema_with = "units::bytes_schema")]
     pub min_free_memory: Quantity,
-    /// The screen stops after this long without use. 0s: never.
+    /// The screen stops after this long without use. 0s: never. Actions, CDP commands and viewers
+    /// are use; pings, previews and silent sockets are not.
     #[schemars(schema_with = "units::duration_schema")]
     pub idle_timeout: String,
     /// auto and terminal: where the bot's terminal lives. gateway: in a pod outside the sandbox.
@@ -66,7 +68,7 @@ pub struct BotScreenSpec {
     pub profile: Volume,
     /// The volume with the bot's files and downloads.
     pub workspace: Volume,
-    /// What the bot's token may do beyond using this screen.
+    /// What the bot's token may do beyond using this screen: these let it register servers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 2), extend("x-kubernetes-list-type" = "set"))]
     pub permissions: Vec<Permission>,
@@ -186,8 +188,8 @@ impl Default for LeaseOptions {
     }
 ]))]
 pub struct Volume {
-    /// 2Gi for a profile and 5Gi for a workspace, if absent. It can grow where the StorageClass
-    /// allows that.
+    /// If absent, 2Gi for a profile, 5Gi for a workspace and 1Gi for a server's home. It can grow
+    /// where the StorageClass allows that.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "units::bytes_schema")]
     pub size: Option<Quantity>,

@@ -20,7 +20,7 @@ pub mod condition {
     pub const RECONCILING: &str = "Reconciling";
 }
 
-/// The reasons that other programs act on. docs/botscreen.md lists them all.
+/// The reasons that other programs act on. docs/troubleshooting.md lists them all.
 pub mod reason {
     pub const HUMAN_HAS_CONTROL: &str = "HumanHasControl";
     pub const RUN_POLICY: &str = "RunPolicy";
@@ -35,7 +35,8 @@ pub struct BotScreenStatus {
     /// The generation of the spec that this status describes.
     #[serde(default = "never_observed")]
     pub observed_generation: i64,
-    /// Running is said only when the desktop answers, and Blocked only when waiting cannot help.
+    /// Running is said only when the desktop answers, and Blocked only when waiting cannot help:
+    /// callers then fail at once, with the reason.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phase: Option<Phase>,
     /// Whether the screen is meant to be on. A pod that is lost meanwhile is replaced.
@@ -60,13 +61,14 @@ pub struct BotScreenStatus {
         skip_serializing_if = "Option::is_none"
     )]
     pub retired_pod_uid: Option<String>,
-    /// The SHA-256 of BOTSCREEN_TOKEN, in hexadecimal.
+    /// The SHA-256 of BOTSCREEN_TOKEN, in hexadecimal. The gateway checks tokens by it, and so
+    /// reads no Secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bot_token_hash: Option<String>,
     /// The SHA-256 of the token in BOTSCREEN_CDP_URL, in hexadecimal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cdp_token_hash: Option<String>,
-    /// Who has the screen.
+    /// Who has the screen. While the desktop is silent, its last word.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lease: Option<LeaseStatus>,
     /// The bot's standing request for help.
@@ -79,7 +81,7 @@ pub struct BotScreenStatus {
     /// The id of the latest forced stop. It ends a lease even if the desktop did not answer then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forced_stop: Option<String>,
-    /// The end of the timeline, while no desktop runs that could tell it.
+    /// The timeline's last 30 entries, from a stop until the desktop runs again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "timeline_schema")]
     pub timeline: Vec<Entry>,

@@ -36,15 +36,17 @@ use serde::{Deserialize, Serialize};
 pub struct PackageServerSpec {
     /// npm or pypi.
     pub registry: Registry,
-    /// As its vendor writes it: pkg, pkg@latest, @scope/pkg@^2, pkg==1.2, pkg[extra].
+    /// As its vendor writes it: pkg, pkg@latest, @scope/pkg@^2, pkg==1.2, pkg[extra]>=1,<2. Never a
+    /// path, an archive, a URL, an alias or a git repository.
     #[schemars(length(min = 1, max = 400))]
     pub package: String,
-    /// A version, a range or a tag, unless package has one. It is resolved once, and never moves by
-    /// itself. The latest release, if absent.
+    /// A version, a range or an npm tag; refused if package has one too. It is resolved once, and
+    /// never moves by itself. The latest release, if absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 128))]
     pub version: Option<String>,
-    /// The screen whose agent this server belongs to. It cannot be changed.
+    /// The screen whose agent this server belongs to. It cannot be changed. A screen has each
+    /// package once: the oldest server wins, and the others report Duplicate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screen_ref: Option<Reference>,
     /// One of the package's own entry points. If absent: the only one, or the one named like the
@@ -57,7 +59,7 @@ pub struct PackageServerSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "rules::arguments")]
     pub args: Vec<String>,
-    /// The only variables that the server gets.
+    /// The only variables that the server gets. With the arguments, at most 96 KiB.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(
         length(max = 64),
@@ -73,14 +75,16 @@ pub struct PackageServerSpec {
     /// A ConfigMap with a lock that `kubectl botscreen server pin` printed, used instead of resolving.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lock_ref: Option<Reference>,
-    /// Resolving passes over releases that are younger than this, such as 7d or 36h.
+    /// Resolving passes over releases that are younger than this, such as 7d or 36h, in the whole
+    /// tree.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "rules::age")]
     pub min_release_age: Option<String>,
-    /// Whether the install scripts of the package and its dependencies are run.
+    /// Whether the npm install scripts of the package and its dependencies are run. PyPI packages
+    /// are always installed from wheels.
     #[serde(default)]
     pub allow_install_scripts: bool,
-    /// How long each step may take.
+    /// How long each step may take, from 1s to 1h.
     #[serde(default)]
     pub timeouts: Timeouts,
     /// The server stops after this long without a request. 0s: never.
@@ -90,11 +94,14 @@ pub struct PackageServerSpec {
     /// The volume that keeps the install, so that a start needs no registry.
     #[serde(default)]
     pub cache: Cache,
-    /// What the server may reach besides DNS and public addresses.
+    /// What the server may reach besides DNS and public addresses. One with screenRef may also
+    /// reach the gateway.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub egress: Vec<EgressRule>,
-    /// Settings of the server's pods. Variables go in spec.env.
+    /// Settings of the server's pods, which request 25m of CPU and 128Mi and are limited to 2Gi.
+    /// Variables go in spec.env. An image must be built on the runner's; resolving and installing
+    /// always use the chart's.
     #[serde(default)]
     pub pod: PodOptions,
 }
@@ -148,6 +155,7 @@ pub enum Registry {
 /// An object in this namespace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reference {
+    /// The object's name.
     #[schemars(length(max = 253), regex(pattern = crate::names::PATTERN))]
     pub name: String,
 }
@@ -159,12 +167,14 @@ pub struct Reference {
     "message": "set either value or valueFrom"
 }]))]
 pub struct Variable {
+    /// The variable's name.
     #[schemars(length(max = 128), extend("x-kubernetes-validations" = rules::variable_name()))]
     pub name: String,
     /// It arrives as typed: $(NAME) is not expanded. Put a credential in a Secret instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32768))]
     pub value: Option<String>,
+    /// Takes the value from a Secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value_from: Option<VariableSource>,
     /// Whether $(NAME) in args and login.args stands for this variable, as for a key that is an argument.
@@ -210,8 +220,10 @@ pub struct VariableSource {
 /// A key of a Secret in this namespace. The server is tested again when the Secret changes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SecretKey {
+    /// The Secret's name.
     #[schemars(length(max = 253), regex(pattern = crate::names::PATTERN))]
     pub name: String,
+    /// The key in it.
     #[schemars(length(max = 253), regex(pattern = r"^[-._a-zA-Z0-9]+$"))]
     pub key: String,
     /// Whether the variable is left out if the Secret or the key is missing.

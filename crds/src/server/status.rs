@@ -18,7 +18,7 @@ pub mod condition {
     pub const TOOLS_CHANGED: &str = "ToolsChanged";
 }
 
-/// The reasons that other programs act on. docs/packageserver.md lists them all.
+/// The reasons that other programs act on. docs/troubleshooting.md lists them all.
 pub mod reason {
     pub const DUPLICATE: &str = "Duplicate";
     pub const LOGIN_REQUIRED: &str = "LoginRequired";
@@ -32,7 +32,8 @@ pub struct PackageServerStatus {
     /// The generation of the spec that this status describes.
     #[serde(default = "never_observed")]
     pub observed_generation: i64,
-    /// How far the present spec has come. An earlier one may be serving meanwhile.
+    /// How far the present spec has come. An earlier one may be serving meanwhile. It is also
+    /// Failed while a server that should run is dead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phase: Option<Phase>,
     /// The exact version that the spec is pinned to.
@@ -50,7 +51,8 @@ pub struct PackageServerStatus {
     /// The last revision that passed its test. Absent if nothing may be served.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub served: Option<Served>,
-    /// Whether the serving pod runs, or is on its way.
+    /// Whether the serving pod runs, or is on its way. Blocked: a person must act. Failed: the next
+    /// call tries again.
     #[serde(default)]
     pub serving: Serving,
     /// The serving pod, while there is one.
