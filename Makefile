@@ -5,7 +5,7 @@ SHELL := bash
 .NOTPARALLEL:
 export PATH := $(CURDIR)/.local/bin:$(PATH)
 
-PROFILE ?= dev
+PROFILE ?= $(if $(filter bench,$(MAKECMDGOALS)),release,dev)
 INTERNET ?= on
 IMAGES := $(filter operator desktop runner,$(or $(ONLY),operator desktop runner))
 binary_of_operator := botscreen-operator
@@ -20,7 +20,7 @@ CONSOLE_SOURCES := $(shell find operator/console \( -name node_modules -o -name 
 CONSOLE_MODULES := operator/console/node_modules/.package-lock.json
 E2E_MODULES := e2e/node_modules/.package-lock.json
 
-.PHONY: help up test down deploy lint reload tools test-tools console binaries cluster test-setup
+.PHONY: help up test bench down deploy lint reload tools test-tools console binaries cluster test-setup
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1\t\2/p' Makefile | expand -t 18
@@ -39,6 +39,9 @@ test: test-setup lint ## Set up, lint and run every test; T=lease runs only the 
 	npm --prefix operator/console run --if-present test
 	@e2e/run-tests.sh
 endif
+
+bench: $(if $(DEPLOYED),$(E2E_MODULES),test-setup) ## Build for release and measure; B=fleet picks a benchmark, DEPLOYED=1 measures what is installed
+	@source .local/env && node e2e/bench/main.js $(B)
 
 down: ## Remove the cluster and its state
 	@$(LOCKED) e2e/cluster/stop.sh --delete

@@ -29,6 +29,20 @@ const agent = new https.Agent({
 });
 
 /**
+ * Sends one request, and gives the answer as a stream.
+ * @param {string} method a PATCH is a merge
+ * @param {string} path
+ * @param {object} [body]
+ * @returns {Promise<import("node:http").IncomingMessage>}
+ */
+export async function send(method, path, body) {
+  const headers = { "content-type": method === "PATCH" ? "application/merge-patch+json" : "application/json" };
+  const request = https.request(new URL(path, cluster.server), { method, headers, agent });
+  const [response] = await once(request.end(body && JSON.stringify(body)), "response");
+  return response;
+}
+
+/**
  * Gives an object or a list, or null if there is no such object.
  * @param {string} plural such as `pods`
  * @param {{namespace?: string, name?: string, selector?: string}} [which]
