@@ -9,7 +9,6 @@
 //! | `GET /timeline?after=ID&wait=true` | any; bot: fenced | | `Timeline`; with `wait`, once there is an entry or [`POLL`] has passed |
 //! | `PUT /timeouts` | operator | `Timeouts` | `DesktopStatus` |
 //! | `POST /stop?force=true` | operator | | `DesktopStatus` in `stopping`, or `human_has_control` |
-//! | `PUT /isolation/terminal` | operator | the `Namespaces` of the bot's terminal | 204 |
 //! | `POST /isolation/probe` | operator | `Probe` | `Reach` |
 //! | `GET /diagnosis` | person | | `Diagnosis` |
 //! | `POST /actions` | bot: fenced | `Batch` | `BatchResult` |

@@ -1,6 +1,6 @@
 //! What the controller measured of a screen.
 
-use super::spec::BotScreen;
+use super::{isolation::IsolationStatus, spec::BotScreen};
 use crate::{Placement, RunAction};
 use botscreen_protocol::{status::Help, timeline::Entry};
 use jiff::Timestamp;
@@ -71,6 +71,10 @@ pub struct BotScreenStatus {
     /// Who has the screen. While the desktop is silent, its last word.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lease: Option<LeaseStatus>,
+    /// How the desktop was found to be confined. A stopped screen keeps that of its last start,
+    /// until its spec changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<IsolationStatus>,
     /// The bot's standing request for help.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "help_schema")]

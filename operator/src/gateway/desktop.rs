@@ -14,6 +14,7 @@ use botscreen_protocol::{
     action::{self, BatchResult},
     desktop::{Clipboard, OpenUrl, Page, Tab, Window},
     gateway::Access,
+    isolation::Diagnosis,
     screend::Caller,
     status::{HandBackWait, Help, HelpRequest},
 };
@@ -23,6 +24,7 @@ use serde_json::Value;
 
 /// Under the 60 s after which most proxies and MCP clients give up.
 pub const DEFAULT_HANDBACK_SECONDS: u64 = 50;
+const DIAGNOSIS_BYTES: usize = 1024;
 
 pub async fn act(permit: Permit, JsonBody(body): JsonBody<Value>) -> Reply<Json<BatchResult>> {
     let desk = Desk::of_bot(&permit)?;
@@ -58,6 +60,13 @@ pub async fn preview(permit: Permit) -> Reply {
         "/preview".into(),
     )
     .await
+}
+
+pub async fn diagnosis(permit: Permit) -> Reply<Json<Diagnosis>> {
+    let desk = Desk::new(&permit, permit.person(Access::View)?, IfStopped::Refuse);
+    let answer = desk.send(&Call::get("/diagnosis")).await?;
+    let diagnosis = pods::json(answer, DIAGNOSIS_BYTES);
+    Ok(Json(pods::within(pods::PROMPT, diagnosis).await?))
 }
 
 async fn png(desk: &Desk<'_>, path: String) -> Reply {

@@ -41,6 +41,7 @@ pub fn router(gateway: Arc<Gateway>) -> Router {
         ("lease", post(lease::take_over).delete(lease::hand_back)),
         ("rfb", get(lease::rfb)),
         ("preview", get(desktop::preview)),
+        ("diagnosis", get(desktop::diagnosis)),
         ("links", post(links::create)),
     ];
     screen

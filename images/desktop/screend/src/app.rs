@@ -5,6 +5,7 @@ use crate::{
     browser::{self, Browser},
     control::Control,
     display::Desktop,
+    isolation::Isolation,
     paths::Paths,
     process::Children,
     timeline::Timeline,
@@ -18,6 +19,7 @@ pub struct App {
     pub children: Children,
     pub control: Control,
     pub timeline: Timeline,
+    pub isolation: Isolation,
     pub browser: Browser,
     pub desktop: Desktop,
     pub batches: actions::Queue,
@@ -28,11 +30,13 @@ pub struct App {
 impl App {
     pub fn new(settings: Settings, paths: Paths, children: Children) -> Arc<Self> {
         let control = Control::open(&settings, &paths.records());
+        let isolation = Isolation::measure(control.clone());
         let browser = Browser::new(browser::Context {
             settings: settings.clone(),
             paths: paths.clone(),
             children: children.clone(),
             running: control.browser_flag(),
+            isolation: isolation.clone(),
         });
         Arc::new(Self {
             timeline: Timeline::open(&paths.records()),
@@ -40,6 +44,7 @@ impl App {
             paths,
             children,
             control,
+            isolation,
             browser,
             desktop: Desktop::default(),
             batches: actions::Queue::default(),

@@ -18,6 +18,7 @@ mod display;
 mod dock;
 mod files;
 mod handover;
+mod isolation;
 mod paths;
 mod process;
 mod rfb;
@@ -64,10 +65,16 @@ enum Command {
         #[arg(long, env = dock::SOCKET_VARIABLE)]
         socket: Option<PathBuf>,
     },
+    /// Tries the gateway's port, and tells by its exit code what came of it
+    #[command(hide = true)]
+    Probe { host: String, port: u16 },
 }
 
 fn main() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
+    if let Some(Command::Probe { host, port }) = &arguments.command {
+        std::process::exit(isolation::probe::exit_code(host, *port));
+    }
     if let Some(Command::Browser { target, socket }) = arguments.command {
         return dock::ask(&socket.unwrap_or(arguments.paths.dock_socket()), target);
     }
@@ -109,6 +116,7 @@ async fn run(settings: Settings, paths: Paths, port: u16) -> anyhow::Result<()> 
     tokio::spawn(dock::serve(app.clone(), dock));
     tokio::spawn(handover::keep_time(app.clone()));
     tokio::spawn(volume::watch(app.clone()));
+    tokio::spawn(isolation::complete(app.clone()));
     let mut session = Session::new(app.clone(), address);
     let mut status = app.control.watch_status();
     let lingered = async {

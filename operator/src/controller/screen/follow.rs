@@ -33,6 +33,9 @@ impl Word for DesktopStatus {
             holder.person.name = clip(&holder.person.name, LINE_CHARS);
             holder.since = storable(holder.since);
         }
+        if let Some(report) = &mut self.isolation {
+            super::isolation::bound(report);
+        }
         if let Some(help) = &mut self.help {
             help.reason = clip(&help.reason, NOTE_CHARS);
             (help.since, help.expires) = (storable(help.since), storable(help.expires));

@@ -2,7 +2,9 @@
 
 mod blueprint;
 mod fate;
+mod fence;
 mod follow;
+mod isolation;
 mod notices;
 mod observed;
 mod plan;
@@ -55,6 +57,7 @@ struct Context {
     authority: Arc<Authority>,
     screend: Pods,
     followers: Followers,
+    fences: fence::Fences,
     retries: Retries,
     pods: Children<Pod>,
     secrets: Children<Secret>,
@@ -73,12 +76,14 @@ pub async fn run(client: Client, args: Args, authority: Arc<Authority>, screend:
     let (budgets, budget_changes) = Children::watch(&client);
     let (accounts, account_changes) = Children::watch(&client);
     let (followers, desktop_changes) = Followers::new(screend.clone());
+    let (fences, fence_changes) = fence::Fences::new(client.clone(), screend.clone(), &args);
     let context = Arc::new(Context {
         client: client.clone(),
         args,
         authority,
         screend,
         followers,
+        fences,
         retries: Retries::default(),
         pods,
         secrets,
@@ -130,6 +135,7 @@ pub async fn run(client: Client, args: Args, authority: Arc<Authority>, screend:
         .watches_stream(budget_changes, screen_of)
         .watches_stream(account_changes, any_neighbour)
         .reconcile_on(desktop_changes)
+        .reconcile_on(fence_changes)
         .graceful_shutdown_on(telemetry::shutdown_signal().boxed().shared())
         .run(
             move |screen, context| {

@@ -1,6 +1,8 @@
 //! Everything that the plan knows besides the resource itself.
 
-use super::{blueprint::Blueprint, pod_view::PodView, secrets::TokenHashes};
+use super::{
+    blueprint::Blueprint, isolation::Surroundings, pod_view::PodView, secrets::TokenHashes,
+};
 pub use crate::controller::volumes::UnboundClaim;
 use crate::controller::{
     follow,
@@ -14,6 +16,7 @@ pub struct Observed {
     pub provisions: Provisions,
     pub pod: Option<PodView>,
     pub contact: Contact,
+    pub surroundings: Surroundings,
     /// The pod of another screen that has this screen's profile.
     pub profile_user: Option<String>,
     pub done: Done,

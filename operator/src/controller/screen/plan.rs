@@ -5,7 +5,7 @@
 
 use super::{
     fate::{self, Asked, Decision, Fate},
-    notices,
+    isolation, notices,
     observed::Observed,
     standing::{self, Standing},
 };
@@ -203,6 +203,13 @@ fn status(
         bot_token_hash: tokens.as_ref().map(|hashes| hashes.bot.clone()),
         cdp_token_hash: tokens.map(|hashes| hashes.cdp),
         lease: Some(lease),
+        isolation: isolation::status(
+            before,
+            situation.spec_is_new(),
+            live.map(|pod| pod.uid.as_str()),
+            desktop.and_then(|desktop| desktop.isolation.as_ref()),
+            &observed.surroundings,
+        ),
         help: match desktop {
             Some(desktop) => desktop.help.clone(),
             None => before

@@ -3,7 +3,9 @@
 use super::{
     Context,
     blueprint::Blueprint,
+    fence::Subject,
     follow,
+    isolation::Surroundings,
     observed::{Contact, Done, Observed},
     plan::{self, Report, Step},
     pod,
@@ -18,7 +20,9 @@ use crate::{
     },
     pods::{Call, PROMPT, Target},
 };
-use botscreen_crds::{BotScreen, BotScreenSpec, Placement, RunAction, names};
+use botscreen_crds::{
+    BotScreen, BotScreenSpec, Placement, RunAction, names, screen::isolation::Fence,
+};
 use botscreen_protocol::{Code, Error, screend::Caller, status::DesktopStatus};
 use http::Method;
 use jiff::Timestamp;
@@ -116,6 +120,7 @@ impl<'a> Pass<'a> {
             provisions,
             pod: view,
             contact: Contact::None,
+            surroundings: Surroundings::default(),
             profile_user,
             done: Done::default(),
         };
@@ -127,6 +132,7 @@ impl<'a> Pass<'a> {
             observed,
         };
         pass.observed.contact = pass.contact().await;
+        pass.observed.surroundings = pass.surroundings().unwrap_or_default();
         Ok(pass)
     }
 
@@ -174,6 +180,37 @@ impl<'a> Pass<'a> {
             Contact::None if announced => follow::first_word(latest).await,
             heard => heard,
         }
+    }
+
+    /// Nothing, until screend has sent a report to go with it.
+    fn surroundings(&self) -> Option<Surroundings> {
+        self.observed.contact.answer()?.isolation.as_ref()?;
+        let (view, target) = self.target()?;
+        let spec = self.pod.as_ref()?.spec.as_ref()?;
+        if spec.containers.first()?.args == Some(vec!["relay".into()]) {
+            return Some(Surroundings {
+                runtime_class: None,
+                fence: Fence::RemoteSandbox,
+            });
+        }
+        let fence = match view.placement {
+            Placement::Gateway => Fence::OpenPod,
+            Placement::Sandbox => {
+                let screen = ObjectRef::new(self.owner.name()).within(&self.owner.namespace);
+                let followed = (self.context.followers).follow(screen.clone(), &view.uid, &target);
+                let subject = Subject {
+                    screen,
+                    pod_uid: view.uid.clone(),
+                    target,
+                    egress: self.screen.spec.egress.clone(),
+                };
+                self.context.fences.finding(subject, followed)
+            }
+        };
+        Some(Surroundings {
+            runtime_class: spec.runtime_class_name.clone(),
+            fence,
+        })
     }
 
     async fn run(mut self) -> kube::Result<Report> {

@@ -21,6 +21,7 @@ pub fn router(app: Arc<App>) -> Router {
         .merge(rfb::routes())
         .merge(browser::routes())
         .merge(files::routes())
+        .merge(crate::isolation::routes())
         .fallback(move || refuse(Code::NotFound, "screend has no such route"))
         .method_not_allowed_fallback(move || {
             refuse(Code::MethodNotAllowed, "this route takes another method")

@@ -1,9 +1,9 @@
 //! Starts Chromium on the profile, with its debugging pipe.
 
 use super::cdp::{Hub, Owner};
-use super::{Context, profile};
-use crate::process::{Child, Exit};
-use botscreen_protocol::{Code, Error, settings::Settings};
+use super::{Context, profile, sandbox};
+use crate::process::Child;
+use botscreen_protocol::{Code, Error, isolation::BrowserSandbox, settings::Settings};
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -63,6 +63,8 @@ pub struct Launched {
     pub hub: Arc<Hub>,
     pub child: Child,
     pub lock: File,
+    /// Why it was started without its sandbox.
+    pub obstacle: Option<BrowserSandbox>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -86,37 +88,27 @@ pub async fn launch(context: &Context) -> Result<Launched, Error> {
             };
             Error::new(code, format!("cannot write the browser's profile: {error}"))
         })?;
-    let mut sandbox = possible_sandbox(context).await;
-    let mut started = start(context, sandbox).await;
-    // A security module may let the probe through and still stop Chromium.
-    if sandbox == Sandbox::On
-        && (started.as_ref()).is_err_and(|error| error.message.contains("No usable sandbox"))
-    {
-        sandbox = Sandbox::Off;
-        started = start(context, sandbox).await;
+    let mut obstacle = sandbox::obstacle(&context.children).await;
+    let first_try = obstacle.map_or(Sandbox::On, |_| Sandbox::Off);
+    let mut started = start(context, first_try).await;
+    let refused = (started.as_ref()).is_err_and(|error| sandbox::is_refusal(&error.message));
+    if obstacle.is_none() && refused {
+        obstacle = Some(BrowserSandbox::NamespacesDenied);
+        started = start(context, Sandbox::Off).await;
     }
     let (hub, child) = started?;
-    tracing::info!(?sandbox, "the browser has started");
-    Ok(Launched { hub, child, lock })
+    tracing::info!(without_sandbox = ?obstacle, "the browser has started");
+    Ok(Launched {
+        hub,
+        child,
+        lock,
+        obstacle,
+    })
 }
 
 pub fn start_page(settings: &Settings) -> &str {
     let page = settings.browser.start_page.as_deref();
     page.unwrap_or("about:blank")
-}
-
-/// Chromium's sandbox needs these namespaces, which the usual seccomp profile denies, and not root.
-async fn possible_sandbox(context: &Context) -> Sandbox {
-    if rustix::process::geteuid().is_root() {
-        return Sandbox::Off;
-    }
-    let mut probe = context.children.command("unshare");
-    probe.args(["--map-root-user", "--pid", "--net", "--fork", "true"]);
-    probe.stderr(Stdio::null());
-    match context.children.spawn(&mut probe) {
-        Ok(child) if child.exited().await != Exit::Code(0) => Sandbox::Off,
-        _ => Sandbox::On,
-    }
 }
 
 async fn start(context: &Context, sandbox: Sandbox) -> Result<(Arc<Hub>, Child), Error> {

@@ -6,19 +6,22 @@
 //! ```
 
 mod cdp;
+mod diagnosis;
 mod launch;
 mod navigate;
 mod page;
 mod profile;
 mod routes;
+pub mod sandbox;
 mod tabs;
 
 pub use routes::routes;
 
 use crate::process::{Child, Children};
-use crate::{control::RunningFlag, paths::Paths};
-use botscreen_protocol::{Error, settings::Settings};
+use crate::{control::RunningFlag, isolation::Isolation, paths::Paths};
+use botscreen_protocol::{Error, isolation::BrowserSandbox, settings::Settings};
 use cdp::{End, Failure, Hub, Link, Owner};
+use futures::future::{self, BoxFuture, FutureExt};
 use launch::Launched;
 use serde_json::json;
 use std::sync::{Arc, Mutex};
@@ -39,6 +42,7 @@ pub struct Context {
     pub paths: Paths,
     pub children: Children,
     pub running: RunningFlag,
+    pub isolation: Isolation,
 }
 
 #[derive(Clone)]
@@ -57,6 +61,8 @@ struct Instance {
     child: Child,
     /// Fires once its processes are gone and the profile is free.
     over: CancellationToken,
+    /// What was found of its own sandbox, unless it ended first.
+    sandbox: future::Shared<BoxFuture<'static, Option<BrowserSandbox>>>,
 }
 
 /// A line to a running browser that has a window.
@@ -156,11 +162,22 @@ impl Browser {
             Some(instance) => instance.over.cancelled().await,
             None => {}
         }
-        let Launched { hub, child, lock } = launch::launch(&self.0.context).await?;
+        let Launched {
+            hub,
+            child,
+            lock,
+            obstacle,
+        } = launch::launch(&self.0.context).await?;
+        let isolation = self.0.context.isolation.clone();
+        let sandbox = sandbox::report(hub.clone(), obstacle, isolation)
+            .boxed()
+            .shared();
+        tokio::spawn(sandbox.clone());
         let instance = Instance {
             hub: hub.clone(),
             child,
             over: CancellationToken::new(),
+            sandbox,
         };
         *self.0.latest.lock().unwrap() = Some(instance.clone());
         self.0.context.running.set(true);
@@ -169,7 +186,9 @@ impl Browser {
     }
 
     async fn supervise(self, instance: Instance, lock: std::fs::File) {
-        let Instance { hub, child, over } = &instance;
+        let Instance {
+            hub, child, over, ..
+        } = &instance;
         tokio::select! {
             _ = child.exited() => {}
             () = hub.gone() => {}

@@ -165,6 +165,10 @@ impl Control {
         }
     }
 
+    pub fn note_isolation(&self, note: impl FnOnce(&mut Report)) {
+        self.change(|state| note(state.isolation.get_or_insert_default()));
+    }
+
     /// Writes the lease to disk. Callers take turns, so that the newest record is the last.
     pub async fn save(&self) {
         let (store, saved) = (self.0.store.clone(), self.read(Machine::saved));

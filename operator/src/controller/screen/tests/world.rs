@@ -294,6 +294,7 @@ impl World {
             pod: self.pod.clone().map(|pod| PodView { current, ..pod }),
             contact: heard.unwrap_or_default(),
             profile_user: self.profile_user.clone(),
+            surroundings: Default::default(),
             done: Done::default(),
         }
     }

@@ -1,0 +1,84 @@
+//! Chromium's own sandbox: whether it can run here, and whether it really does.
+
+use super::cdp::{Hub, Owner};
+use super::link_to;
+use crate::isolation::{Isolation, ProcessStatus};
+use crate::process::{Children, Exit};
+use botscreen_protocol::isolation::{BrowserSandbox, Escalation, Seccomp};
+use serde_json::json;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::time::{Instant, sleep};
+
+/// A renderer confines itself a moment after it starts.
+const SETTLING: Duration = Duration::from_secs(10);
+const LOOK: Duration = Duration::from_millis(250);
+
+/// Why the sandbox cannot run here, if that is certain without trying.
+pub async fn obstacle(children: &Children) -> Option<BrowserSandbox> {
+    if rustix::process::geteuid().is_root() {
+        return Some(BrowserSandbox::RunsAsRoot);
+    }
+    // On a plain host, a set-uid helper or an AppArmor profile may give Chromium what we are refused.
+    let own = ProcessStatus::own();
+    if own.seccomp == Seccomp::Unfiltered && own.escalation == Escalation::Allowed {
+        return None;
+    }
+    let mut probe = children.command("unshare");
+    probe.args(["--map-root-user", "--pid", "--net", "--fork", "true"]);
+    let exit = children.spawn(&mut probe).ok()?.exited().await;
+    (exit == Exit::Code(1)).then_some(BrowserSandbox::NamespacesDenied)
+}
+
+/// Whether this is Chromium's complaint that it cannot make its sandbox.
+pub fn is_refusal(complaint: &str) -> bool {
+    let complaint = complaint.to_lowercase();
+    let words = ["sandbox", "zygote_host", "new namespace"];
+    words.iter().any(|word| complaint.contains(word))
+}
+
+/// Puts into the isolation report what a new browser shows.
+pub async fn report(
+    hub: Arc<Hub>,
+    obstacle: Option<BrowserSandbox>,
+    isolation: Isolation,
+) -> Option<BrowserSandbox> {
+    let found = match obstacle {
+        Some(obstacle) => obstacle,
+        None => observe(&hub).await?,
+    };
+    isolation.saw_browser(found);
+    Some(found)
+}
+
+/// Looks at the renderers themselves: a wrapper script or a policy may have turned the sandbox off.
+/// Gives nothing if the browser ends first.
+async fn observe(hub: &Arc<Hub>) -> Option<BrowserSandbox> {
+    let own = ProcessStatus::own();
+    let mut first_seen = None;
+    while !hub.is_gone() {
+        let renderers = renderers(hub).await.unwrap_or_default();
+        let confined = |pid| ProcessStatus::of(pid).is_confined_within(&own);
+        let found: Vec<_> = renderers.into_iter().map(confined).collect();
+        if found.contains(&Some(true)) {
+            return Some(BrowserSandbox::Confined);
+        }
+        if !found.is_empty() && first_seen.get_or_insert_with(Instant::now).elapsed() > SETTLING {
+            return Some(match found.contains(&Some(false)) {
+                true => BrowserSandbox::Unconfined,
+                false => BrowserSandbox::Unknown,
+            });
+        }
+        sleep(LOOK).await;
+    }
+    None
+}
+
+async fn renderers(hub: &Arc<Hub>) -> Option<Vec<u64>> {
+    let mut link = link_to(hub, Owner::Screend).await.ok()?;
+    let answer = link.browser("SystemInfo.getProcessInfo", json!({})).await;
+    let answer = answer.ok()?;
+    let all = answer["processInfo"].as_array()?.iter();
+    let renderers = all.filter(|process| process["type"] == "renderer");
+    Some(renderers.filter_map(|it| it["id"].as_u64()).collect())
+}
