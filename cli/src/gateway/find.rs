@@ -104,7 +104,7 @@ fn service_url(service: &Service) -> Result<Url> {
 
 /// The gateway is sent a token, so its namespace never comes from what a tenant can write: it is
 /// the user's word, or that of the chart's ClusterRoleBinding, or the default.
-async fn operator_namespace(cluster: &Cluster, flags: &Flags) -> Result<String> {
+pub async fn operator_namespace(cluster: &Cluster, flags: &Flags) -> Result<String> {
     if let Some(named) = flags.operator_namespace.clone().filter(|n| !n.is_empty()) {
         return Ok(named);
     }

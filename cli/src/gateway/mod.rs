@@ -5,7 +5,7 @@ mod find;
 mod forward;
 pub mod token;
 
-pub use find::{Purpose, Route};
+pub use find::{Purpose, Route, operator_namespace};
 pub use forward::stable_port;
 
 use crate::{

@@ -3,6 +3,7 @@
 mod completion;
 mod connect;
 mod cp;
+mod doctor;
 mod hand_back;
 mod import;
 mod list;
@@ -43,6 +44,8 @@ pub enum Verb {
     Logs(logs::Args),
     /// Print the settings that connect an agent to a screen
     Connect(connect::Args),
+    /// Check the installation, and explain a screen's isolation
+    Doctor(doctor::Args),
     /// Add, test, pin and remove MCP servers from npm and PyPI
     #[command(subcommand, alias = "servers")]
     Server(server::Verb),
@@ -68,6 +71,7 @@ impl Verb {
             Self::Cp(args) => cp::run(args, options).await,
             Self::Logs(args) => logs::run(args, options).await,
             Self::Connect(args) => connect::run(args, options).await,
+            Self::Doctor(args) => doctor::run(args, options).await,
             Self::Server(verb) => verb.run(options).await,
             Self::Import(args) => import::run(args, options).await,
             Self::Purge(args) => purge::run(args, options).await,

@@ -1,10 +1,16 @@
 //! `import` makes resources from the settings of an agent or an MCP client.
 
+mod screen;
+
 use super::server::{self, register};
 use crate::{
     args::Options,
     failure::Kind,
-    vendor::{self, text},
+    output,
+    vendor::{
+        self,
+        text::{self, Block},
+    },
 };
 use anyhow::Result;
 
@@ -13,14 +19,26 @@ use anyhow::Result;
 pub struct Args {
     #[command(flatten)]
     servers: server::import::Args,
+    #[command(flatten)]
+    screen: screen::Flags,
 }
 
 pub async fn run(args: Args, options: &Options) -> Result<()> {
-    let source = &args.servers.source;
+    let (source, settings) = (&args.servers.source, &args.servers.settings);
     let unreadable = |error| Kind::Usage.because(format!("cannot import {source}: {error:#}"));
     let blocks = text::blocks(&text::decode(&source.read()?).map_err(unreadable)?);
-    let entries = args
-        .servers
-        .chosen(vendor::entries(blocks).map_err(unreadable)?)?;
-    register::run(entries, &args.servers.settings, options).await
+    let trees = Block::hermes_trees(blocks.iter().flatten());
+    if trees.is_empty() || args.servers.picks_some() {
+        let entries = vendor::entries(blocks).map_err(unreadable)?;
+        return register::run(args.servers.chosen(entries)?, settings, options).await;
+    }
+    let screen = screen::import(&trees, &args.screen, &args.servers, options).await;
+    let entries = vendor::any_entries(blocks);
+    if !entries.is_empty() && settings.screen.is_none() {
+        let name = &screen.name;
+        output::say(format!(
+            "The servers stand alone. --screen {name} would make them the tools of {name}'s agent."
+        ));
+    }
+    register::run_beside(Some(screen), entries, settings, options).await
 }

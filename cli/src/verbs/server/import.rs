@@ -33,6 +33,10 @@ pub async fn run(args: Args, options: &Options) -> Result<()> {
 }
 
 impl Args {
+    pub fn picks_some(&self) -> bool {
+        !self.only.is_empty()
+    }
+
     pub fn chosen(&self, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
         let names: Vec<String> = entries
             .iter()

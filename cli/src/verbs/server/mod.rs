@@ -11,7 +11,7 @@ pub mod register;
 mod remove;
 mod report;
 mod request;
-mod settings;
+pub mod settings;
 mod store;
 mod test;
 mod update;

@@ -63,8 +63,30 @@ impl Misses {
     }
 }
 
+/// A screen that was imported from the same file.
+pub struct Beside {
+    pub name: String,
+    /// What to print of it: in a dry run, its manifest.
+    pub outcome: Result<serde_json::Value>,
+}
+
 pub async fn run(entries: Vec<Entry>, settings: &Settings, options: &Options) -> Result<()> {
-    let (count, mut misses) = (entries.len(), Misses::default());
+    run_beside(None, entries, settings, options).await
+}
+
+pub async fn run_beside(
+    screen: Option<Beside>,
+    entries: Vec<Entry>,
+    settings: &Settings,
+    options: &Options,
+) -> Result<()> {
+    let count = entries.len() + usize::from(screen.is_some());
+    let mut misses = Misses::default();
+    let screen = screen.and_then(|Beside { name, outcome }| {
+        let failed = |error| misses.fail(&format!("screen {name}"), error);
+        outcome.map_err(failed).ok()
+    });
+    let screen_failed = !misses.failed.is_empty();
     let drafts = drafts(entries, settings, &mut misses).await?;
     if settings.dry_run.is_some() {
         let namespace = options
@@ -75,7 +97,10 @@ pub async fn run(entries: Vec<Entry>, settings: &Settings, options: &Options) ->
         let manifests = drafts
             .iter()
             .flat_map(|draft| manifest::of_draft(draft, namespace, settings.show_secrets));
-        manifest::print(manifests.collect(), options.output)?;
+        manifest::print(
+            screen.into_iter().chain(manifests).collect(),
+            options.output,
+        )?;
         if !settings.show_secrets && drafts.iter().any(|draft| !draft.secrets.is_empty()) {
             output::say("The Secrets are printed without their values; --show-secrets adds them.");
         }
@@ -83,14 +108,33 @@ pub async fn run(entries: Vec<Entry>, settings: &Settings, options: &Options) ->
     }
     let reports = match drafts.is_empty() {
         true => Vec::new(),
-        false => create(&drafts, settings, options, &mut misses).await?,
+        false => match create(&drafts, settings, options, &mut misses).await {
+            // They may lack their screen, whose failure then says why.
+            Err(error) if screen_failed => {
+                drafts
+                    .iter()
+                    .for_each(|draft| misses.skip(&draft.name, &format!("{error:#}")));
+                Vec::new()
+            }
+            created => created?,
+        },
     };
     match options.output {
         Some(Format::Json | Format::Yaml) => {
             let format = Data::chosen(options.output)?.unwrap_or(Data::Json);
-            format.print(&json!({"servers": reports, "skipped": misses.skipped}))?;
+            let mut result = json!({"servers": reports, "skipped": misses.skipped});
+            if let Some(screen) = screen {
+                result["screen"] = screen;
+            }
+            format.print(&result)?;
         }
-        format => reports.iter().try_for_each(|report| report.print(format))?,
+        format => {
+            let name = screen.as_ref().and_then(|screen| screen["name"].as_str());
+            if let (Some(name), Some(Format::Name)) = (name, format) {
+                output::line(format!("botscreen.botscreen.dev/{name}"))?;
+            }
+            reports.iter().try_for_each(|report| report.print(format))?;
+        }
     }
     misses.verdict(count)
 }

@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 
 #[derive(clap::Args)]
 pub struct Settings {
-    /// The screen whose agent gets the tools
+    /// The screen whose agent gets the tools; also the name of one that is imported
     #[arg(id = "screen_ref", long = "screen", value_name = "SCREEN", value_parser = name::screen)]
     pub screen: Option<String>,
     /// Let the server see that screen's files, at /workspace
@@ -59,7 +59,7 @@ pub struct Settings {
     /// Run the install scripts of the package and its dependencies
     #[arg(long)]
     allow_install_scripts: bool,
-    /// Change a server that exists with other settings
+    /// Change what exists with other settings
     #[arg(long)]
     pub overwrite: bool,
     /// Only print the manifests. This needs no cluster

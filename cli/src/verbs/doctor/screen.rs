@@ -1,0 +1,174 @@
+//! One screen: its state, its isolation report, and what its browser says.
+
+use super::{
+    finding::{Check, Finding, sentence},
+    isolation,
+};
+use crate::{
+    args::Options,
+    cluster::Cluster,
+    gateway::{Gateway, Purpose, token},
+    output::table::age,
+};
+use anyhow::Result;
+use botscreen_crds::{
+    BotScreen, LeaseHolder, Phase, condition,
+    screen::isolation::{Fence, IsolationStatus},
+};
+use botscreen_protocol::isolation::Diagnosis;
+use kube::ResourceExt;
+use reqwest::Method;
+use std::time::Duration;
+use tokio::time::{Instant, sleep};
+
+/// For the report of a screen that has just started. A blocked probe takes 6 s.
+const REPORT_WAIT: Duration = Duration::from_secs(15);
+const POLL: Duration = Duration::from_millis(300);
+
+pub struct Examined {
+    pub state: Vec<Finding>,
+    pub confinement: Vec<Finding>,
+    pub report: Option<IsolationStatus>,
+    pub diagnosis: Option<Diagnosis>,
+}
+
+pub async fn examine(
+    cluster: &Cluster,
+    options: &Options,
+    name: &str,
+    start: bool,
+) -> Result<Examined> {
+    let mut screen = cluster.screen(name).await?;
+    let address = format!("{name} -n {}", cluster.namespace);
+    let mut state = Vec::new();
+    let mut answer = None;
+    if start || screen.phase() == Phase::Running {
+        let (purpose, lifetime) = (Purpose::Requests, token::USUAL_LIFETIME);
+        let gateway = Gateway::as_person(cluster, &options.gateway, name, purpose, lifetime).await;
+        let mut started = false;
+        if let (true, Ok(gateway)) = (start, &gateway) {
+            match gateway.send(gateway.request(Method::POST, "/start")).await {
+                Ok(_) => started = true,
+                Err(error) => state.push(Check("start").unanswered(&error, TROUBLESHOOTING)),
+            }
+        }
+        answer = match gateway {
+            Ok(gateway) if started || screen.phase() == Phase::Running => Some(
+                gateway
+                    .json(gateway.request(Method::GET, "/diagnosis"))
+                    .await,
+            ),
+            Ok(_) => None,
+            Err(error) => Some(Err(error)),
+        };
+        screen = measured(cluster, name, started).await?;
+    }
+    state.extend(standing(&screen, &address));
+    state.extend(browser(answer.as_ref(), &address));
+
+    let diagnosis: Option<Diagnosis> = answer.and_then(Result::ok);
+    let mut report = screen.status.as_ref().and_then(|it| it.isolation.clone());
+    // The status follows a moment later.
+    if let (Some(report), Some(diagnosis)) = (&mut report, &diagnosis) {
+        report.browser_sandbox = diagnosis.browser_sandbox.into();
+        report.browser_sandbox_reason = diagnosis.browser_sandbox;
+    }
+    let confinement = match &report {
+        Some(report) => isolation::explain(&screen, report),
+        None if screen.phase() == Phase::Running => vec![
+            (Check("report")
+                .unknown("The desktop has sent none: its image may be of an older release."))
+            .advise("Stop and start the screen, and update pod.image if it names one."),
+        ],
+        None => vec![
+            (Check("report")
+                .unknown("Isolation is measured at a start, and there was none with this spec."))
+            .advise(format!("Run `kubectl botscreen doctor {address} --start`.")),
+        ],
+    };
+    Ok(Examined {
+        state,
+        confinement,
+        report,
+        diagnosis,
+    })
+}
+
+/// The screen once its report is complete, or as it is when that takes too long.
+async fn measured(cluster: &Cluster, name: &str, started: bool) -> Result<BotScreen> {
+    let deadline = Instant::now() + REPORT_WAIT;
+    loop {
+        let screen = cluster.screen(name).await?;
+        let report = screen.status.as_ref().and_then(|it| it.isolation.as_ref());
+        let awaited = match screen.phase() {
+            Phase::Running => report.is_some_and(|it| it.network_policy_reason == Fence::NotProbed),
+            _ => started,
+        };
+        if !awaited || Instant::now() > deadline {
+            return Ok(screen);
+        }
+        sleep(POLL).await;
+    }
+}
+
+const TROUBLESHOOTING: &str = "Look up the reason in docs/troubleshooting.md.";
+
+fn standing(screen: &BotScreen, address: &str) -> Vec<Finding> {
+    let (check, name, phase) = (Check("state"), screen.name_any(), screen.phase());
+    let status = screen.status.clone().unwrap_or_default();
+    let current = Some(status.observed_generation) == screen.metadata.generation;
+    let Some(ready) = status.ready().filter(|_| current) else {
+        let summary = format!("The controller has not yet seen the latest spec of {name}.");
+        return vec![check.warning(summary, "If this lasts, mend the controller.")];
+    };
+    let summary = sentence(&ready.message);
+    let summary = format!("{name} is {phase} ({}). {summary}", ready.reason);
+    let stalled = (status.condition(condition::STALLED)).is_some_and(|it| it.status == "True");
+    let mut findings = vec![match phase {
+        _ if stalled || phase == Phase::Blocked => check.failed(summary, TROUBLESHOOTING),
+        _ if ready.status == "True" => check.ok(summary),
+        _ => check.note(summary),
+    }];
+    if let Some(lease) = status.lease.filter(|it| it.holder == LeaseHolder::Human) {
+        let who = lease.person.unwrap_or("A person".into());
+        let since = lease.since.map(|since| format!(" {} ago", age(since)));
+        let summary = format!(
+            "{who} took over{}. The bot is locked out.",
+            since.unwrap_or_default()
+        );
+        let advice =
+            format!("If they have left, run `kubectl botscreen hand-back {address} --force`.");
+        findings.push(Check("lease").note(summary).advise(advice));
+    }
+    findings
+}
+
+fn browser(answer: Option<&Result<Diagnosis>>, address: &str) -> Vec<Finding> {
+    let (browser, webgl) = (Check("browser"), Check("webgl"));
+    let diagnosis = match answer {
+        Some(Ok(diagnosis)) => diagnosis,
+        Some(Err(error)) => {
+            let advice = format!("See `kubectl botscreen logs {address}`.");
+            let unasked = webgl.unknown("The browser could not be asked.");
+            return vec![browser.unanswered(error, &advice), unasked];
+        }
+        None => return vec![webgl.unknown("Only a running screen's browser can be asked.")],
+    };
+    let renderer = match &diagnosis.webgl_renderer {
+        None => webgl.note("Pages get no WebGL, so maps and 3D views may stay blank."),
+        Some(name) if is_software(name) => webgl.note(format!(
+            "Pages see {name}. That is the CPU: heavy scenes are slow, and a site can tell that there is no GPU."
+        )),
+        Some(name) => webgl.ok(format!("Pages see {name}.")),
+    };
+    vec![
+        browser.ok(format!("{} answers.", diagnosis.browser)),
+        renderer,
+    ]
+}
+
+fn is_software(renderer: &str) -> bool {
+    let renderer = renderer.to_lowercase();
+    let names = ["swiftshader", "llvmpipe", "softpipe", "lavapipe"];
+    names.iter().any(|name| renderer.contains(name))
+}
