@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { createScreen, kubectl, repo, run, Screen, screenManifest, testNamespace } from "../../lib/index.js";
+import { policyFound } from "../../lib/isolation.js";
 import { reported } from "../../lib/reports.js";
 
 const ns = await testNamespace("settings");
@@ -21,6 +22,7 @@ test("allowUnsandboxed: false refuses open pods and overrides, and a new control
     createScreen(ns, "fenced", on),
     createScreen(ns, "open", { ...on, placement: "gateway" }),
   ]);
+  await policyFound(fenced, "NotEnforced", "GatewayReached");
   const before = await fenced.resource();
   await configure("allowUnsandboxed=false,sandbox.runtimeClassName=second-runc");
 
