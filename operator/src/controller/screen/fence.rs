@@ -35,7 +35,7 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-/// Often at first, since some network plug-ins fence a pod only after it has started.
+/// Often at first and after a change, since some network plug-ins fence a pod only after it has started.
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 const GATEWAY_PODS: &str = "app.kubernetes.io/name=botscreen,app.kubernetes.io/component=gateway";
@@ -107,6 +107,7 @@ impl Fences {
             loop {
                 let found = prober.probe(&probed).await;
                 if sender.send_replace(found) != found {
+                    pause = FIRST_PAUSE;
                     // It fails only while the controller shuts down.
                     let _ = news.unbounded_send(probed.screen.clone());
                 }
