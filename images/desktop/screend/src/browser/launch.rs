@@ -7,7 +7,6 @@ use botscreen_protocol::{Code, Error, isolation::BrowserSandbox, settings::Setti
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::AsyncReadExt;

@@ -73,7 +73,7 @@ pub async fn complete(app: Arc<App>) {
     let obstacle = browser::sandbox::obstacle(&app.children).await;
     let sandbox = obstacle.unwrap_or(BrowserSandbox::NotStarted);
     // A browser that has run meanwhile has shown more.
-    app.control.note_isolation(|report| {
+    app.isolation.0.note_isolation(|report| {
         if report.browser_sandbox == BrowserSandbox::Unknown {
             report.browser_sandbox = sandbox;
         }
