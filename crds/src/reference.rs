@@ -127,7 +127,14 @@ fn table(page: &mut String, fields: &[Field], is_input: bool) {
         let (kind, meaning) = (field.kind(schema), escape(&text(&schema["description"])));
         let _ = match is_input {
             true => {
-                let rules = [rules(schema), rules(&schema["items"])].concat().join("; ");
+                let each = rules(&schema["items"])
+                    .into_iter()
+                    .map(|rule| format!("in each, {rule}"));
+                let rules = rules(schema)
+                    .into_iter()
+                    .chain(each)
+                    .collect::<Vec<_>>()
+                    .join("; ");
                 writeln!(
                     page,
                     "| `{path}` | {kind} | {} | {meaning} | {} |",
@@ -152,7 +159,13 @@ fn rules(schema: &Value) -> Vec<String> {
     let bounds = bounds
         .into_iter()
         .filter_map(|(key, bound, unit)| Some(format!("{bound} {}{unit}", schema[key].as_f64()?)));
-    let messages = list(&schema["x-kubernetes-validations"]).map(|rule| text(&rule["message"]));
+    let messages = list(&schema["x-kubernetes-validations"]).map(|rule| {
+        let message = text(&rule["message"]);
+        match rule["fieldPath"].as_str() {
+            Some(path) => format!("`{}`: {message}", path.trim_start_matches('.')),
+            None => message,
+        }
+    });
     messages
         .filter(|message| !message.is_empty())
         .chain(bounds)

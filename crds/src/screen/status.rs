@@ -51,7 +51,7 @@ pub struct BotScreenStatus {
     /// The UID of the pod that serves the screen. Absent for a pod on its way out.
     #[serde(default, rename = "podUID", skip_serializing_if = "Option::is_none")]
     pub pod_uid: Option<String>,
-    /// That pod's address, as soon as it has one.
+    /// The serving pod's address, as soon as it has one.
     #[serde(default, rename = "podIP", skip_serializing_if = "Option::is_none")]
     pub pod_ip: Option<String>,
     /// The UID of a pod that has been given up and is not yet gone.
@@ -134,7 +134,7 @@ pub struct LeaseStatus {
     /// The name of the person who took over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub person: Option<String>,
-    /// When they did.
+    /// When the person took over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub since: Option<Timestamp>,

@@ -54,7 +54,7 @@ pub struct PackageServerSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 128), extend("x-kubernetes-validations" = rules::executable()))]
     pub executable: Option<String>,
-    /// Its arguments. They arrive as typed: there is no shell, and $(NAME) is not expanded
+    /// The executable's arguments. They arrive as typed: there is no shell, and $(NAME) is not expanded
     /// unless that variable has inArgs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "rules::arguments")]

@@ -58,10 +58,10 @@ pub struct PackageServerStatus {
     /// The serving pod, while there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod_name: Option<String>,
-    /// Its UID. Absent for a pod on its way out.
+    /// The serving pod's UID. Absent for a pod on its way out.
     #[serde(default, rename = "podUID", skip_serializing_if = "Option::is_none")]
     pub pod_uid: Option<String>,
-    /// Its address, as soon as it has one.
+    /// The serving pod's address, as soon as it has one.
     #[serde(default, rename = "podIP", skip_serializing_if = "Option::is_none")]
     pub pod_ip: Option<String>,
     /// The SHA-256 of MCP_TOKEN, in hexadecimal.
@@ -73,7 +73,7 @@ pub struct PackageServerStatus {
     /// The id of the latest botscreen.dev/test-request that phase and Ready take account of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test_request: Option<String>,
-    /// The same for botscreen.dev/update-request.
+    /// The id of the latest botscreen.dev/update-request that phase and Ready take account of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub update_request: Option<String>,
     /// The answer to the latest botscreen.dev/login-request.

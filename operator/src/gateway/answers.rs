@@ -177,7 +177,9 @@ mod tests {
 
     fn fits(all: &Room, share: &Room, bytes: usize) -> Option<Claim> {
         let claim = Claim::new(all.clone());
-        claim.reserve(share, bytes).now_or_never()?.ok()?;
+        // Or tokio would make a task that has run for long yield, which looks like waiting.
+        let reserving = tokio::task::coop::unconstrained(claim.reserve(share, bytes));
+        reserving.now_or_never()?.ok()?;
         Some(claim)
     }
 
