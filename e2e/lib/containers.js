@@ -8,7 +8,7 @@ const containerId = (pod) => pod.status.containerStatuses[0].containerID.replace
 /**
  * Signals a pod's main process. Unlike a deletion, KILL gives it no chance to tidy up.
  * @param {any} pod
- * @param {"KILL" | "STOP" | "CONT"} signal
+ * @param {"KILL" | "TERM" | "STOP" | "CONT"} signal
  */
 export const signalPod = (pod, signal) => inNode(["ctr", "tasks", "kill", "--signal", signal, containerId(pod)]);
 

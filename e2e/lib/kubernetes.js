@@ -61,6 +61,21 @@ export async function read(plural, { namespace, name, selector } = {}) {
 }
 
 /**
+ * Sends one request, and gives the answer parsed. A refusal is an error.
+ * @param {string} method
+ * @param {string} path
+ * @param {object} [body]
+ * @returns {Promise<any>}
+ */
+export async function callApi(method, path, body) {
+  const response = await send(method, path, body);
+  const answer = await text(response);
+  if (Number(response.statusCode) >= 300)
+    throw new Error(`${method} ${path} answered ${response.statusCode}: ${answer}`);
+  return JSON.parse(answer);
+}
+
+/**
  * @param {any} resource
  * @param {string} type
  * @returns {{status: string, reason: string, message: string} | undefined}

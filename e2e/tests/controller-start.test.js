@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { createScreen, eventually, Screen, screenManifest, testNamespace } from "../lib/index.js";
+import { callApi } from "../lib/kubernetes.js";
 import { recorded, reported } from "../lib/reports.js";
 import { request } from "../lib/run-request.js";
 
@@ -83,17 +84,24 @@ test("too little memory is refused with both figures, each time that a start is 
   await remove(screen);
 });
 
-test("status names why a pod does not start", async () => {
+test("status and the waiting caller's error name why a pod does not start", async () => {
   const cases = [
     [{ pod: { image: "Not/Valid" } }, "Blocked", "ImagePullFailed", /Not\/Valid/],
     [{ pod: { runtimeClassName: "absent" } }, "Blocked", "Rejected", /RuntimeClass "absent" not found/],
     [{ pod: { nodeSelector: { disk: "none" } } }, "Starting", "Unschedulable", /node affinity\/selector/],
     [{ profile: { storageClassName: "typo" } }, "Starting", "ClaimUnbound", /-profile waits .* StorageClass "typo"/],
   ];
-  for (const [spec, phase, reason, message] of cases) {
-    const screen = await apply(reason.toLowerCase(), { ...small, runPolicy: "Always", ...spec });
-    await eventually(`${message}`, async () => assert.match(await reported(screen, phase, reason), message));
-  }
+  const named = async ([spec, phase, reason, message]) => {
+    const screen = await createScreen(ns, reason.toLowerCase(), { ...small, ...spec });
+    const refused = assert.rejects((await screen.bot()).screenshot(), (error) => {
+      assert.equal(error.code, "blocked");
+      assert.match(error.message, new RegExp(`^${reason}: .*${message.source}`));
+      return true;
+    });
+    const told = eventually(`${message}`, async () => assert.match(await reported(screen, phase, reason), message));
+    await Promise.all([refused, told]);
+  };
+  await Promise.all(cases.map(named));
 });
 
 test("a full quota is named to the waiting caller, and the start goes on once there is room", async () => {
@@ -108,9 +116,33 @@ test("a full quota is named to the waiting caller, and the start goes on once th
 });
 
 test("a claim that never bound is made again when its class is corrected", async () => {
-  const screen = await apply("claimunbound", { ...small, runPolicy: "Always", profile: { storageClassName: "typo" } });
+  const screen = await apply("corrected", { ...small, runPolicy: "Always", profile: { storageClassName: "typo" } });
   await reported(screen, "Starting", "ClaimUnbound");
   await screen.patch({ profile: { storageClassName: "local" } });
   await screen.waitForPhase("Running");
   await remove(screen);
+});
+
+test("status and the caller's error name a lost node, and its pod is not replaced", async () => {
+  const screen = await apply("stranded", { ...small, runPolicy: "Always", pod: { nodeSelector: { disk: "none" } } });
+  await reported(screen, "Starting", "Unschedulable");
+  // The cluster has one node. So the test plays the scheduler, the kubelet's last word and the node controller.
+  const { metadata, spec } = await screen.pod();
+  const path = `/api/v1/namespaces/${ns.name}/pods/${metadata.name}`;
+  await callApi("POST", `${path}/binding`, { metadata: { name: metadata.name }, target: { name: "lost" } });
+  const [{ name, image }] = spec.containers;
+  const running = { name, image, imageID: image, ready: true, restartCount: 0, state: { running: {} } };
+  const conditions = [
+    { type: "ContainersReady", status: "True" },
+    { type: "Ready", status: "False" },
+  ];
+  await callApi("PATCH", `${path}/status`, { status: { phase: "Running", conditions, containerStatuses: [running] } });
+  try {
+    assert.match(await reported(screen, "Starting", "NodeLost"), /node lost is not ready/);
+    await assert.rejects((await screen.bot()).screenshot(), { code: "unavailable", message: /NodeLost: node lost/ });
+    assert.equal((await screen.pod()).metadata.uid, metadata.uid);
+  } finally {
+    await remove(screen);
+    await ns.kubectl(["delete", "pod", metadata.name, "--force", "--ignore-not-found"]);
+  }
 });

@@ -11,10 +11,12 @@
 
 mod budget;
 mod controller;
+mod fence;
 mod gateway;
 mod identity;
 mod pods;
 mod telemetry;
+mod watch;
 
 use clap::Parser;
 

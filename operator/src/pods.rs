@@ -3,7 +3,10 @@
 //! Nothing in a sandbox is trusted: the pod must hold the certificate of the very resource that is
 //! meant, and whatever is read into memory is bounded.
 
-use crate::identity::{self, Identity};
+use crate::{
+    fence::Fence,
+    identity::{self, Identity},
+};
 use axum::body::Body;
 use botscreen_protocol::{
     Code, Error,
@@ -65,6 +68,7 @@ impl From<NoAnswer> for Error {
 pub struct Pods {
     identity: identity::Current,
     pool: Arc<Mutex<(Arc<Identity>, Pool)>>,
+    fence: Option<Fence>,
 }
 
 impl Pods {
@@ -74,6 +78,15 @@ impl Pods {
         Self {
             identity,
             pool: Arc::new(Mutex::new((first, pool))),
+            fence: None,
+        }
+    }
+
+    /// For a leader: whatever changes something in a pod is sent only while it leads.
+    pub fn behind(self, fence: Fence) -> Self {
+        Self {
+            fence: Some(fence),
+            ..self
         }
     }
 
@@ -105,13 +118,16 @@ impl Pods {
             .parse()
             .expect("percent-encoded text fits a header");
         request.headers_mut().insert(CALLER_HEADER, caller);
-        self.pool()
-            .request(request)
-            .await
-            .map_err(|error| match error.is_connect() {
-                true => NoAnswer::Unreachable(chain(&error)),
-                false => NoAnswer::Broken(chain(&error)),
-            })
+        let fence = self.fence.as_ref().filter(|_| !request.method().is_safe());
+        let sending = async { self.pool().request(request).await };
+        let answer = match fence {
+            Some(fence) => fence.guard("pod", sending).await,
+            None => sending.await,
+        };
+        answer.map_err(|error| match error.is_connect() {
+            true => NoAnswer::Unreachable(chain(&error)),
+            false => NoAnswer::Broken(chain(&error)),
+        })
     }
 
     /// One JSON call with a small answer, which must come within `patience`.

@@ -18,6 +18,8 @@ pub fn init_logs() {
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info"));
     // rmcp logs whole requests, with the text that a bot types.
     let filter = filter.add_directive("rmcp=off".parse().expect("a valid directive"));
+    // No log level silences the audit lines.
+    let filter = filter.add_directive("audit=info".parse().expect("a valid directive"));
     tracing_subscriber::fmt()
         .json()
         .flatten_event(true)
@@ -39,6 +41,10 @@ impl Readiness {
 pub async fn serve() -> anyhow::Result<Readiness> {
     let readiness = Readiness::default();
     let ready = readiness.clone();
+    let resident = prometheus::register_int_gauge!(
+        "process_resident_memory_bytes",
+        "Resident memory size in bytes"
+    )?;
     let router = Router::new()
         .route("/healthz", get(async || "ok"))
         .route(
@@ -50,7 +56,8 @@ pub async fn serve() -> anyhow::Result<Readiness> {
         )
         .route(
             "/metrics",
-            get(async || {
+            get(async move || {
+                resident.set(resident_bytes().unwrap_or_default());
                 prometheus::TextEncoder::new()
                     .encode_to_string(&prometheus::gather())
                     .unwrap_or_default()
@@ -59,6 +66,14 @@ pub async fn serve() -> anyhow::Result<Readiness> {
     let listener = listen(PORT).await?;
     tokio::spawn(axum::serve(listener, router).into_future());
     Ok(readiness)
+}
+
+fn resident_bytes() -> Option<i64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:"))?;
+    Some(line.split_whitespace().next()?.parse::<i64>().ok()? * 1024)
 }
 
 /// Listens on both address families, or on IPv4 where the node has no IPv6.

@@ -23,6 +23,7 @@ pub mod condition {
 /// The reasons that other programs act on. docs/troubleshooting.md lists them all.
 pub mod reason {
     pub const HUMAN_HAS_CONTROL: &str = "HumanHasControl";
+    pub const NODE_LOST: &str = "NodeLost";
     pub const RUN_POLICY: &str = "RunPolicy";
     pub const INSUFFICIENT_MEMORY: &str = "InsufficientMemory";
     pub const PLACEMENT_REFUSED: &str = "PlacementRefused";

@@ -4,7 +4,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
-import { eventually, repo, restartComponent, testNamespace } from "../../lib/index.js";
+import { createScreen, eventually, repo, restartComponent, testNamespace } from "../../lib/index.js";
+import { readyPods } from "../../lib/operator.js";
 
 const ns = await testNamespace("node");
 await ns.pod("probe");
@@ -25,8 +26,13 @@ test("an opened cluster reaches what its host can, by name, and a closed one doe
   await assert.rejects(ns.sh("probe", "timeout 30 wget -qO- http://198.51.100.1/"), /Network is unreachable/);
 });
 
-test("pods run on, and volumes are still made, after a restart of the API server", async () => {
+test("pods and the operator run on, and volumes are still made, after a restart of the API server", async () => {
   await ns.sh("probe", "echo before > /dev/shm/mark");
+  const processes = async () =>
+    [...(await readyPods("controller")), ...(await readyPods("gateway"))].map(
+      (pod) => pod.status.containerStatuses[0].containerID,
+    );
+  const before = await processes();
   await restartComponent("apiserver");
   assert.equal(await eventually("exec to work", () => ns.sh("probe", "cat /dev/shm/mark")), "before");
 
@@ -38,4 +44,7 @@ test("pods run on, and volumes are still made, after a restart of the API server
   });
   await ns.pod("user", { spec: { volumes: [{ name: "data", persistentVolumeClaim: { claimName: "data" } }] } });
   assert.equal((await ns.get("persistentvolumeclaims", "data")).status.phase, "Bound");
+
+  await (await createScreen(ns, "after")).bot();
+  assert.deepEqual(await processes(), before);
 });

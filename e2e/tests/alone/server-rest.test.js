@@ -1,7 +1,11 @@
 // It counts the whole cluster's writes, so nothing else may run.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { applyServer, eventually, kubectl, packageName, publish, read, testNamespace } from "../../lib/index.js";
+import { applyServer, eventually, kubectl, packageName, publish, testNamespace } from "../../lib/index.js";
+import { audited, metric } from "../../lib/operator.js";
+
+const tests = (outcome) => metric("controller", "botscreen_server_tests_total", { outcome });
+const [passedBefore, failedBefore] = [await tests("passed"), await tests("failed")];
 
 const ns = await testNamespace("rest");
 
@@ -21,14 +25,7 @@ async function writes() {
   return [children, others].map(({ source }) => sum(metrics, new RegExp(`^apiserver_request_total.*(${source})`)));
 }
 
-async function reconciles() {
-  const { items } = await read("pods", {
-    namespace: "botscreen-system",
-    selector: "app.kubernetes.io/component=controller",
-  });
-  const metrics = await (await fetch(`http://${items[0].status.podIP}:9090/metrics`)).text();
-  return sum(metrics, /^botscreen_reconcile_duration_seconds_count.*PackageServer/);
-}
+const reconciles = () => metric("controller", "botscreen_reconcile_duration_seconds_count", { kind: "PackageServer" });
 
 test("reconciling a running, a stopped and a failed server writes nothing", async () => {
   const spec = await publish({ registry: "pypi" });
@@ -48,4 +45,16 @@ test("reconciling a running, a stopped and a failed server writes nothing", asyn
     await eventually("each to be reconciled", async () => (await reconciles()) >= done + 3);
   }
   assert.deepEqual(await writes(), before);
+});
+
+test("each server is in the audit log, and each test in the metrics", async () => {
+  const spec = await publish({ registry: "pypi" });
+  const server = await applyServer(ns, "counted", { ...spec, executable: "absent" });
+  await server.failure();
+  const line = await audited("controller", { audit: "server_registered", namespace: ns.name, server: "counted" });
+  assert.deepEqual([line.by, line.registry, line.package], ["kubectl", "pypi", spec.package]);
+  // A package that cannot be resolved is never tested.
+  const ready = (await ns.list("packageservers")).filter(({ status }) => status.phase === "Ready").length;
+  assert.deepEqual([(await tests("passed")) - passedBefore, (await tests("failed")) - failedBefore], [ready, 1]);
+  assert.ok((await metric("controller", "botscreen_servers", { phase: "Failed" })) >= 1);
 });

@@ -2,10 +2,13 @@
 
 use super::{
     MANAGER,
+    cache::{Cache, Tagger},
+    credentials,
     outcome::{Cause, Outcome, UNWATCHED},
 };
+use crate::watch::Source;
 use botscreen_crds::names::{self, MANAGED_BY, MANAGED_BY_LABEL};
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, stream};
 use k8s_openapi::{
     NamespaceResourceScope,
     api::{
@@ -18,11 +21,7 @@ use k8s_openapi::{
 use kube::{
     Api, Client, Resource, ResourceExt,
     api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions},
-    runtime::{
-        WatchStreamExt,
-        reflector::{self, ObjectRef, Store},
-        watcher,
-    },
+    runtime::watcher,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, fmt::Debug, sync::Arc};
@@ -142,6 +141,10 @@ impl Child for ConfigMap {
 }
 
 impl Child for Secret {
+    fn slim(&mut self) {
+        credentials::forget_key(self);
+    }
+
     fn satisfies(&self, desired: &Self) -> bool {
         self.data
             .as_ref()
@@ -224,45 +227,34 @@ pub fn name_taken(child: &impl Child) -> Outcome {
 /// The children of one kind. The cache holds only what carries the controller's label.
 pub struct Children<K: Child> {
     client: Client,
-    pub cache: Store<K>,
+    pub cache: Arc<Cache<K>>,
 }
 
 impl<K: Child> Children<K> {
-    /// The cache fills while the stream of changes is polled.
-    pub fn watch(client: &Client) -> (Self, impl Stream<Item = watcher::Result<K>> + use<K>) {
-        Self::watch_where(client, format!("{MANAGED_BY_LABEL}={MANAGED_BY}"))
+    /// The cache fills while the stream of changes is polled. It takes the children that have `label`,
+    /// or all if there is none.
+    pub fn watch(
+        source: &Source,
+        label: Option<&str>,
+    ) -> (Self, impl Stream<Item = watcher::Result<K>> + use<K>) {
+        Self::watch_tagged(source, label, |_| None)
     }
 
-    /// Only the children that have this label too.
-    pub fn watch_labelled(
-        client: &Client,
-        label: &str,
+    pub fn watch_tagged(
+        source: &Source,
+        label: Option<&str>,
+        tagger: Tagger<K>,
     ) -> (Self, impl Stream<Item = watcher::Result<K>> + use<K>) {
-        Self::watch_where(client, format!("{MANAGED_BY_LABEL}={MANAGED_BY},{label}"))
-    }
-
-    fn watch_where(
-        client: &Client,
-        selector: String,
-    ) -> (Self, impl Stream<Item = watcher::Result<K>> + use<K>) {
-        let (cache, writer) = reflector::store();
-        let config = watcher::Config::default().labels(&selector);
-        let changes = watcher(Api::<K>::all(client.clone()), config)
-            .default_backoff()
-            .modify(|child| {
-                child.meta_mut().managed_fields = None;
-                child.slim();
-            })
-            .reflect(writer)
-            .touched_objects()
-            .boxed();
-        (
-            Self {
-                client: client.clone(),
-                cache,
-            },
-            changes,
-        )
+        let mut selector = format!("{MANAGED_BY_LABEL}={MANAGED_BY}");
+        selector.extend(label.map(|label| format!(",{label}")));
+        let cache = Arc::new(Cache::new(tagger));
+        let children = Self {
+            client: source.client.clone(),
+            cache: cache.clone(),
+        };
+        let changes = source.changes(&selector);
+        let news = changes.flat_map(move |change| stream::iter(cache.apply(change)));
+        (children, news.map(Ok))
     }
 
     pub fn api(&self, namespace: &str) -> Api<K> {
@@ -270,14 +262,18 @@ impl<K: Child> Children<K> {
     }
 
     fn cached(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
-        self.cache.get(&ObjectRef::new(name).within(namespace))
+        self.cache.get(namespace, name).map(Arc::new)
     }
 
     /// What has this name, whoever made it. The cache alone cannot tell that nothing has.
     pub async fn any(&self, namespace: &str, name: &str) -> kube::Result<Option<Arc<K>>> {
         match self.cached(namespace, name) {
             Some(child) => Ok(Some(child)),
-            None => Ok(self.api(namespace).get_opt(name).await?.map(Arc::new)),
+            None => {
+                let mut found = self.api(namespace).get_opt(name).await?;
+                found.iter_mut().for_each(K::slim);
+                Ok(found.map(Arc::new))
+            }
         }
     }
 
@@ -365,7 +361,7 @@ impl<K: Child> Children<K> {
     }
 }
 
-fn is_current<K: Child>(found: &K, desired: &K) -> bool {
+pub fn is_current<K: Child>(found: &K, desired: &K) -> bool {
     let controller = |child: &K| {
         let references = child.owner_references();
         references

@@ -1,10 +1,11 @@
 //! A resource's tokens, and its pods' certificate.
 
 use super::{
-    authority::{self, Authority, SecretData},
-    children::{Children, Owner, Setback},
+    authority::{self, AUTHORITY_LABEL, Authority, SecretData},
+    children::{self, Children, Owner, Setback},
     outcome::{Cause, Outcome, UNWATCHED},
 };
+use crate::identity::{CA_KEY, CERTIFICATE_KEY, PRIVATE_KEY};
 use botscreen_protocol::screend;
 use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
@@ -12,6 +13,8 @@ use ring::digest::{SHA256, digest};
 
 /// A digest of a certificate Secret's contents and of whom they were issued for and by.
 const ISSUED_ANNOTATION: &str = "botscreen.dev/issued";
+/// All that is kept in memory of such a Secret's contents.
+const DIGEST_KEY: &str = "digest";
 const TOKEN_DIGITS: usize = 64;
 
 /// The stored token, unless it is missing or was not made here.
@@ -32,7 +35,21 @@ pub fn hash(text: &str) -> String {
     hex(digest(&SHA256, text.as_bytes()).as_ref())
 }
 
-/// Keeps the Secret `name` with the certificate of the owner's pods.
+fn digest_of(data: &SecretData) -> String {
+    let parts = [CA_KEY, CERTIFICATE_KEY, PRIVATE_KEY].map(|key| data.get(key));
+    hash(&serde_json::json!(parts).to_string())
+}
+
+/// Leaves of a pod's certificate and key only their digest. One that needs any repair is issued anew.
+pub fn forget_key(secret: &mut Secret) {
+    if secret.labels().contains_key(AUTHORITY_LABEL) {
+        let digest = digest_of(&secret.data.take().unwrap_or_default());
+        secret.data = Some(authority::secret_data([(DIGEST_KEY, digest)]));
+    }
+}
+
+/// Keeps the Secret `name` with the certificate of the owner's pods. What was found stays if it is
+/// untouched, this resource's, and of the authority's present edition.
 pub async fn certificate(
     secrets: &Children<Secret>,
     owner: &Owner,
@@ -40,42 +57,37 @@ pub async fn certificate(
     authority: &Authority,
 ) -> Result<(), Setback> {
     let found = secrets.find(owner, &name).await?;
-    let secret = tls(owner, name, found.as_deref(), authority).map_err(|error| {
+    let (uid, edition) = (&owner.reference.uid, authority.edition());
+    let sealed = |digest: &str, data: SecretData| {
+        let mut secret = Secret {
+            metadata: owner.child(name.clone()),
+            data: Some(data),
+            ..Default::default()
+        };
+        let seal = hash(&format!("{uid} {} {digest}", edition.stamp()));
+        secret
+            .annotations_mut()
+            .insert(ISSUED_ANNOTATION.into(), seal);
+        secret
+            .labels_mut()
+            .insert(AUTHORITY_LABEL.into(), edition.signer.id.clone());
+        secret
+    };
+    if let Some(found) = found.as_deref()
+        && let Some(kept) = &found.data
+        && let Some(digest) = authority::text(kept, DIGEST_KEY)
+        && children::is_current(found, &sealed(digest, kept.clone()))
+    {
+        return Ok(());
+    }
+    let issued = edition.signer.issue_for_pod(&screend::server_name(uid));
+    let data = issued.map_err(|error| {
         let message = format!("the pod's certificate cannot be made: {error}");
         Setback::Obstacle(Outcome::Stalled(
             Cause::new("CertificateFailed", message).recheck(UNWATCHED),
         ))
     })?;
-    secrets.put(found.as_deref(), secret).await
-}
-
-/// Keeps the certificate that was found, if it is untouched, this resource's and this authority's.
-fn tls(
-    owner: &Owner,
-    name: String,
-    found: Option<&Secret>,
-    authority: &Authority,
-) -> Result<Secret, rcgen::Error> {
-    let uid = &owner.reference.uid;
-    let seal = |data: &SecretData| {
-        let contents = serde_json::json!([uid, authority.certificate(), data]).to_string();
-        hash(&contents)
-    };
-    let kept = found.and_then(|found| {
-        let sealed = found.annotations().get(ISSUED_ANNOTATION)?;
-        found.data.clone().filter(|data| seal(data) == *sealed)
-    });
-    let data = match kept {
-        Some(data) => data,
-        None => authority.issue_for_pod(&screend::server_name(uid))?,
-    };
-    let mut secret = Secret {
-        metadata: owner.child(name),
-        ..Default::default()
-    };
-    secret
-        .annotations_mut()
-        .insert(ISSUED_ANNOTATION.into(), seal(&data));
-    secret.data = Some(data);
-    Ok(secret)
+    secrets
+        .put(found.as_deref(), sealed(&digest_of(&data), data))
+        .await
 }

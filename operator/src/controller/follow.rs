@@ -63,8 +63,7 @@ pub fn contact<S: Word>(status: S) -> Contact<S> {
     Contact::Answer(Box::new(status.bounded()))
 }
 
-struct Follower<K: Followed, S> {
-    owner: ObjectRef<K>,
+struct Follower<S> {
     pod_uid: String,
     target: Target,
     latest: watch::Receiver<Contact<S>>,
@@ -75,7 +74,7 @@ pub struct Followers<K: Followed, S> {
     pods: Pods,
     news: mpsc::UnboundedSender<ObjectRef<K>>,
     /// By the owner's UID.
-    all: Mutex<HashMap<String, Follower<K, S>>>,
+    all: Mutex<HashMap<String, Follower<S>>>,
 }
 
 impl<K: Followed, S: Word> Followers<K, S> {
@@ -91,7 +90,7 @@ impl<K: Followed, S: Word> Followers<K, S> {
         )
     }
 
-    fn all(&self) -> MutexGuard<'_, HashMap<String, Follower<K, S>>> {
+    fn all(&self) -> MutexGuard<'_, HashMap<String, Follower<S>>> {
         self.all.lock().expect("nothing panics under this lock")
     }
 
@@ -110,7 +109,7 @@ impl<K: Followed, S: Word> Followers<K, S> {
             return known.latest.clone();
         }
         let (sender, latest) = watch::channel(Contact::None);
-        let (news, changed) = (self.news.clone(), owner.clone());
+        let (news, changed) = (self.news.clone(), owner);
         let task = tokio::spawn(poll(self.pods.clone(), target.clone(), move |contact| {
             if sender.send_replace(contact.clone()) != contact {
                 // It fails only while the controller shuts down.
@@ -118,7 +117,6 @@ impl<K: Followed, S: Word> Followers<K, S> {
             }
         }));
         let follower = Follower {
-            owner,
             pod_uid: pod_uid.into(),
             target: target.clone(),
             latest: latest.clone(),
@@ -130,10 +128,6 @@ impl<K: Followed, S: Word> Followers<K, S> {
 
     pub fn forget(&self, owner_uid: &str) {
         self.all().remove(owner_uid);
-    }
-
-    pub fn retain(&self, exists: impl Fn(&ObjectRef<K>) -> bool) {
-        self.all().retain(|_, follower| exists(&follower.owner));
     }
 }
 

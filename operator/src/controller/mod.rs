@@ -8,10 +8,13 @@
 //! The modules beside `screen` and `server` know no particular kind.
 
 mod authority;
+mod cache;
 mod children;
 mod credentials;
+mod election;
 mod events;
 mod follow;
+mod index;
 mod metrics;
 mod network;
 mod outcome;
@@ -20,23 +23,38 @@ mod retry;
 mod screen;
 mod server;
 mod status;
+mod tracking;
 mod volumes;
 mod workload;
 
-use crate::{identity, pods::Pods, telemetry};
-use anyhow::Context;
+use crate::{
+    fence::Fence,
+    identity,
+    pods::Pods,
+    telemetry,
+    watch::{Scope, Source},
+};
 use botscreen_crds::BotScreen;
-use kube::{Api, api::ListParams};
-use std::net::IpAddr;
+use election::Election;
+use futures::FutureExt;
+use kube::api::ListParams;
+use std::{net::IpAddr, time::Duration};
 
 /// The name under which the controller owns fields and reports Events.
 const MANAGER: &str = "botscreen-controller";
+/// How long a leader that is told to end lets the reconciles under way finish.
+const LAST_RECONCILES: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Args {
     /// The operator's own namespace
     #[arg(long, env = "POD_NAMESPACE")]
     namespace: String,
+    /// This replica's name in the election [default: the host's name]
+    #[arg(long, env = "POD_NAME")]
+    identity: Option<String>,
+    #[command(flatten)]
+    scope: Scope,
     /// The gateway's address inside the cluster
     #[arg(long, env = "BOTSCREEN_GATEWAY_URL")]
     gateway_url: String,
@@ -65,28 +83,79 @@ pub struct Args {
 pub async fn run(mut args: Args) -> anyhow::Result<()> {
     let readiness = telemetry::serve().await?;
     let client = kube::Client::try_default().await?;
-    Api::<BotScreen>::all(client.clone())
-        .list_metadata(&ListParams::default().limit(1))
-        .await
-        .context("cannot list BotScreens; is their CustomResourceDefinition installed?")?;
+    check_definitions(&Source {
+        client: client.clone(),
+        scope: args.scope.clone(),
+    })
+    .await?;
     if args.name_servers.is_empty() {
         let resolver = tokio::fs::read_to_string("/etc/resolv.conf").await;
         args.name_servers = network::name_servers(&resolver.unwrap_or_default());
     }
-    let authority = authority::establish(&client, &args.namespace).await?;
-    let pods = Pods::new(identity::follow(client.clone(), &args.namespace).await?);
-    readiness.set(true);
+    let identity = match args.identity.clone() {
+        Some(identity) => identity,
+        None => tokio::fs::read_to_string("/proc/sys/kernel/hostname")
+            .await?
+            .trim()
+            .into(),
+    };
+    let election = Election::new(client.clone(), &args.namespace, identity);
+    let shutdown = telemetry::shutdown_signal().boxed().shared();
     tracing::info!("the controller has started");
-    tokio::join!(
+    loop {
+        let term = tokio::select! {
+            biased;
+            () = shutdown.clone() => return Ok(()),
+            term = election.win(&readiness) => term,
+        };
+        let ended = tokio::select! {
+            () = term.keep() => None,
+            led = lead(&client, term.fence(), &args) => Some(led),
+            () = shutdown.clone().then(|()| tokio::time::sleep(LAST_RECONCILES)) => Some(Ok(())),
+        };
+        metrics::end_term();
+        term.end().await;
+        if let Some(ended) = ended {
+            return ended;
+        }
+    }
+}
+
+/// All the work of one term. It has no client but those behind the fence, and ends when the process is
+/// told to.
+async fn lead(open: &kube::Client, fence: Fence, args: &Args) -> anyhow::Result<()> {
+    metrics::begin_term();
+    let source = Source {
+        client: fence.client(open.clone()),
+        scope: args.scope.clone(),
+    };
+    let (keeper, authority) = authority::Keeper::establish(source.clone(), &args.namespace).await?;
+    let identity = identity::follow(source.client.clone(), &args.namespace).await?;
+    let pods = Pods::new(identity).behind(fence);
+    let reconcilers = futures::future::join(
         server::run(
-            client.clone(),
+            source.clone(),
             args.clone(),
             authority.clone(),
-            pods.clone()
+            pods.clone(),
         ),
-        screen::run(client, args, authority, pods)
+        screen::run(source, args.clone(), authority, pods),
     );
-    Ok(())
+    tokio::select! {
+        _ = reconcilers => Ok(()),
+        () = keeper.run() => Ok(()),
+    }
+}
+
+/// Any other failure may pass, and the watches report it.
+async fn check_definitions(source: &Source) -> anyhow::Result<()> {
+    let params = ListParams::default().limit(1);
+    match source.apis::<BotScreen>()[0].list_metadata(&params).await {
+        Err(kube::Error::Api(status)) if status.code == 404 => {
+            anyhow::bail!("cannot list BotScreens; is their CustomResourceDefinition installed?")
+        }
+        _ => Ok(()),
+    }
 }
 
 #[cfg(test)]
@@ -94,6 +163,8 @@ impl Args {
     fn example() -> Self {
         Self {
             namespace: "botscreen-system".into(),
+            identity: None,
+            scope: Scope::default(),
             gateway_url: "http://gateway".into(),
             desktop_image: "desktop:1".into(),
             pull_policy: "IfNotPresent".into(),

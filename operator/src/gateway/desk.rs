@@ -2,6 +2,7 @@
 
 use super::{
     auth::Permit,
+    metrics,
     wake::{self, Cause},
 };
 use crate::pods::{self, Call, NoAnswer, Target};
@@ -143,8 +144,23 @@ impl<'a> Desk<'a> {
     }
 
     pub async fn act(&self, batch: &Batch) -> Result<BatchResult, Error> {
-        self.json(&Call::new(Method::POST, "/actions").json(batch))
-            .await
+        let call = Call::new(Method::POST, "/actions").json(batch);
+        // Only the last try counts: the wait for a start has a metric of its own.
+        let sent = std::sync::Mutex::new(None);
+        let sent = || sent.lock().expect("nothing panics under this lock");
+        let request = || {
+            *sent() = Some(Instant::now());
+            call.request()
+        };
+        let result = async {
+            let (_, response) = self.send_with(request).await?;
+            self.read_json(response).await
+        };
+        let result = result.await;
+        if let Some(began) = *sent() {
+            metrics::acted(result.as_ref().err(), began.elapsed());
+        }
+        result
     }
 
     pub async fn windows(&self) -> Result<Vec<Window>, Error> {

@@ -1,6 +1,7 @@
 //! Taking over, handing back and watching. screend owns the lease; this says who is asking.
 
 use super::{
+    audit::{Attempt, Move},
     auth::Permit,
     desk::{Desk, IfStopped},
     reply::{Force, JsonBody, Params, Reply},
@@ -33,9 +34,9 @@ pub async fn take_over(
         permit.person(Access::Control)?,
         IfStopped::Wake(Cause::Start),
     );
-    let desktop = desk
-        .json(&Call::new(Method::POST, format!("/lease?force={force}")))
-        .await?;
+    let attempt = Attempt::begin(&permit, Move::TakeOver, force).await;
+    let call = Call::new(Method::POST, format!("/lease?force={force}"));
+    let desktop = attempt.end(desk.json(&call).await)?;
     // A task of its own, so that a caller who hangs up still has their lease guarded.
     let _ = tokio::spawn(hold_off_drains(permit.clone())).await;
     Ok(recorded(&permit, desktop).await)
@@ -87,7 +88,8 @@ pub async fn hand_back(
         limits::NOTE_CHARS,
     )?;
     let call = Call::new(Method::DELETE, format!("/lease?force={force}")).json(&hand_back);
-    let desktop = desk.json(&call).await.map_err(|mut error| {
+    let attempt = Attempt::begin(&permit, Move::HandBack, force).await;
+    let desktop = attempt.end(desk.json(&call).await).map_err(|mut error| {
         if error.code == Code::NotRunning {
             error.message = "the screen is not running, so there is nothing to hand back".into();
         }

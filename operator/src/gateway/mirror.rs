@@ -2,7 +2,10 @@
 //! status, from a long poll.
 
 use super::answers::Room;
-use crate::pods::{self, Call, Pods, Target};
+use crate::{
+    pods::{self, Call, Pods, Target},
+    watch::{Change, Key, Source, key},
+};
 use anyhow::Context;
 use botscreen_crds::{RunRequest, run_request::MalformedRequest};
 use botscreen_protocol::{
@@ -11,14 +14,10 @@ use botscreen_protocol::{
 };
 use futures::StreamExt;
 use k8s_openapi::NamespaceResourceScope;
-use kube::{
-    Api, Resource, ResourceExt,
-    core::DeserializeGuard,
-    runtime::{WatchStreamExt, watcher},
-};
+use kube::{Resource, ResourceExt, core::DeserializeGuard};
 use serde::de::DeserializeOwned;
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     sync::{Arc, Mutex, RwLock},
     time::{Duration, Instant},
 };
@@ -32,8 +31,6 @@ const CALLS_IN_FLIGHT: usize = 256;
 const BYTES_PER_CALL: usize = 256 * 1024;
 /// The pause between polls of a pod: the least, and the most for one that stays silent.
 const POLL_PAUSE: (Duration, Duration) = (Duration::from_millis(10), Duration::from_secs(1));
-
-type Key = (String, String);
 
 /// A kind of resource with a pod that starts on request.
 pub trait Kind:
@@ -166,14 +163,14 @@ pub struct Mirror<K: Kind> {
 
 impl<K: Kind> Mirror<K> {
     /// Ends once the first list has been read.
-    pub async fn watch(client: kube::Client, pods: Pods) -> anyhow::Result<Arc<Self>> {
+    pub async fn watch(source: &Source, pods: Pods) -> anyhow::Result<Arc<Self>> {
         let mirror = Arc::new(Self {
             entries: RwLock::default(),
             changes: watch::Sender::new(()),
             pods,
         });
         let (listed, first_list) = oneshot::channel();
-        tokio::spawn(mirror.clone().mirror(Api::all(client), listed));
+        tokio::spawn(mirror.clone().mirror(source.clone(), listed));
         first_list
             .await
             .context("the watch ended before its first list")?;
@@ -228,33 +225,23 @@ impl<K: Kind> Mirror<K> {
         self.changes.subscribe()
     }
 
-    async fn mirror(self: Arc<Self>, api: Api<DeserializeGuard<K>>, listed: oneshot::Sender<()>) {
-        let key = |object: &DeserializeGuard<K>| {
-            (object.namespace().unwrap_or_default(), object.name_any())
-        };
+    async fn mirror(self: Arc<Self>, source: Source, listed: oneshot::Sender<()>) {
         let mut listed = Some(listed);
-        let mut relisted = BTreeSet::new();
-        let mut events = watcher(api, watcher::Config::default())
-            .default_backoff()
-            .boxed();
-        while let Some(event) = events.next().await {
+        let mut changes = source.changes::<DeserializeGuard<K>>("");
+        while let Some(change) = changes.next().await {
             let mut entries = self
                 .entries
                 .write()
                 .expect("nothing panics under this lock");
-            match event {
-                Ok(watcher::Event::Init) => relisted.clear(),
-                Ok(watcher::Event::InitApply(object)) => {
-                    relisted.insert(key(&object));
-                    self.put(&mut entries, key(&object), object);
+            match change {
+                Change::Put(object) => self.put(&mut entries, key(&object), object),
+                Change::Gone(object) => drop(entries.remove(&key(&object))),
+                Change::Listed(listing) => {
+                    entries.retain(|key, _| !listing.lacks(key));
+                    listed
+                        .take_if(|_| listing.complete)
+                        .map(|listed| listed.send(()));
                 }
-                Ok(watcher::Event::InitDone) => {
-                    entries.retain(|key, _| relisted.contains(key));
-                    listed.take().map(|listed| listed.send(()));
-                }
-                Ok(watcher::Event::Apply(object)) => self.put(&mut entries, key(&object), object),
-                Ok(watcher::Event::Delete(object)) => drop(entries.remove(&key(&object))),
-                Err(error) => tracing::warn!(%error, "cannot watch {}", K::plural(&())),
             }
             self.changes.send_replace(());
         }

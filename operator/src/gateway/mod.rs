@@ -13,6 +13,7 @@
 mod actions;
 mod address;
 mod answers;
+mod audit;
 mod auth;
 mod cdp;
 mod console;
@@ -24,6 +25,7 @@ mod help;
 mod lease;
 mod links;
 mod mcp;
+mod metrics;
 mod mirror;
 mod openai;
 mod reply;
@@ -36,7 +38,12 @@ mod tunnel;
 mod view;
 mod wake;
 
-use crate::{identity, pods::Pods, telemetry};
+use crate::{
+    identity,
+    pods::Pods,
+    telemetry,
+    watch::{Scope, Source},
+};
 use anyhow::Context;
 use axum::serve::ListenerExt;
 use botscreen_crds::{BotScreen, server::PackageServer};
@@ -72,6 +79,8 @@ pub struct Args {
     /// How many servers one bot may register
     #[arg(long, env = "BOTSCREEN_BOT_SERVER_LIMIT", default_value_t = 10)]
     bot_server_limit: usize,
+    #[command(flatten)]
+    scope: Scope,
 }
 
 struct Gateway {
@@ -98,9 +107,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = kube::Client::try_default().await?;
     let identity = identity::follow(client.clone(), &args.namespace).await?;
     let pods = Pods::new(identity.clone());
+    let source = Source {
+        client: client.clone(),
+        scope: args.scope,
+    };
+    metrics::register();
     let gateway = Arc::new(Gateway {
-        screens: mirror::Mirror::watch(client.clone(), pods.clone()).await?,
-        servers: mirror::Mirror::watch(client.clone(), pods.clone()).await?,
+        screens: mirror::Mirror::watch(&source, pods.clone()).await?,
+        servers: mirror::Mirror::watch(&source, pods.clone()).await?,
         bot_server_limit: args.bot_server_limit,
         reviews: auth::Reviews::new(client.clone(), args.extra_audiences),
         listings: auth::Listings::default(),

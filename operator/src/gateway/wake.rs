@@ -3,6 +3,7 @@
 use super::{
     Gateway,
     auth::random_id,
+    metrics,
     mirror::{self, Kind, Mirrored},
     screens::{Screen, Snapshot},
 };
@@ -65,7 +66,14 @@ fn next_step(now: &Snapshot, cause: Cause, tried: bool) -> Step {
         return Step::Wait;
     };
     let answer = status.run_request.as_ref().filter(|_| tried);
+    let node_is_lost = status
+        .ready()
+        .is_some_and(|ready| ready.reason == reason::NODE_LOST);
     match (screen.phase(), answer) {
+        // The node has been silent for most of a minute already, and its pod stays for minutes more.
+        (Phase::Starting, _) if node_is_lost => {
+            Step::Fail(Error::new(Code::Unavailable, cause_in(screen.as_ref())))
+        }
         (Phase::Starting | Phase::Running, _) => Step::Wait,
         (Phase::Blocked, _) if tried => Step::Fail(blocked(screen)),
         (_, Some(answer)) if answer.outcome == RunOutcome::Refused => Step::Fail(refusal(answer)),
@@ -148,7 +156,7 @@ pub async fn hold<K: Kind>(
     next_step: impl Fn(&mirror::Snapshot<K>, bool) -> Step,
 ) -> Result<Target, Error> {
     let mut changes = item.follow();
-    let mut tried = false;
+    let (mut tried, began) = (false, Instant::now());
     let waking = async {
         loop {
             let now = changes.borrow_and_update().clone();
@@ -173,9 +181,13 @@ pub async fn hold<K: Kind>(
                 .map_err(|_| mirror::deleted::<K>())?;
         }
     };
-    tokio::time::timeout_at(deadline, waking)
+    let woken = tokio::time::timeout_at(deadline, waking)
         .await
-        .unwrap_or_else(|_| Err(too_slow("start", item)))
+        .unwrap_or_else(|_| Err(too_slow("start", item)));
+    if tried {
+        metrics::woke(K::NOUN, woken.is_ok(), began.elapsed());
+    }
+    woken
 }
 
 /// Writes a run request on top of `seen`, and gives its id. It gives none if the resource has changed

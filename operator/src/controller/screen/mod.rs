@@ -1,5 +1,6 @@
 //! The BotScreen controller, and the watches that wake it.
 
+mod account;
 mod blueprint;
 mod fate;
 mod fence;
@@ -21,26 +22,26 @@ use super::{
     Args,
     authority::Authority,
     children::{self, Child, Children},
-    metrics,
+    metrics::{self, Census},
     retry::Retries,
+    tracking,
 };
-use crate::{pods::Pods, telemetry};
-use botscreen_crds::{BotScreen, names::SCREEN_LABEL};
+use crate::{pods::Pods, telemetry, watch::Source};
+use botscreen_crds::{BotScreen, Phase, names::SCREEN_LABEL};
 use follow::Followers;
-use futures::{FutureExt, StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::{
     core::v1::{PersistentVolumeClaim, Pod, Secret, ServiceAccount},
     networking::v1::NetworkPolicy,
     policy::v1::PodDisruptionBudget,
 };
 use kube::{
-    Api, Client, ResourceExt,
+    Client, ResourceExt,
     core::PartialObjectMeta,
     runtime::{
-        Controller, WatchStreamExt,
+        Controller,
         controller::{self, Action},
-        reflector::{self, ObjectRef},
-        watcher,
+        reflector::{self, ObjectRef, Store},
     },
 };
 use std::{sync::Arc, time::Instant};
@@ -59,6 +60,8 @@ struct Context {
     followers: Followers,
     fences: fence::Fences,
     retries: Retries,
+    screens: Store<Watched>,
+    census: Census<Phase>,
     pods: Children<Pod>,
     secrets: Children<Secret>,
     claims: Children<PersistentVolumeClaim>,
@@ -67,24 +70,44 @@ struct Context {
     accounts: Children<ServiceAccount>,
 }
 
+impl Context {
+    fn forget(&self, screen: &Watched) {
+        let uid = screen.uid().unwrap_or_default();
+        self.followers.forget(&uid);
+        self.retries.forget(&uid);
+        self.census.forget(&uid);
+    }
+}
+
 /// Runs until the process is told to end.
-pub async fn run(client: Client, args: Args, authority: Arc<Authority>, screend: Pods) {
-    let (pods, pod_changes) = Children::watch(&client);
-    let (secrets, secret_changes) = Children::watch(&client);
-    let (claims, claim_changes) = Children::watch(&client);
-    let (policies, policy_changes) = Children::watch(&client);
-    let (budgets, budget_changes) = Children::watch(&client);
-    let (accounts, account_changes) = Children::watch(&client);
+pub async fn run(source: Source, args: Args, authority: Arc<Authority>, screend: Pods) {
+    use Phase::*;
+    let label = Some(SCREEN_LABEL);
+    let profile = |pod: &Pod| pod::profile_claim(pod).map(str::to_owned);
+    let (pods, pod_changes) = Children::watch_tagged(&source, label, profile);
+    let (secrets, secret_changes) = Children::watch(&source, label);
+    let (claims, claim_changes) = Children::watch(&source, label);
+    let (policies, policy_changes) = Children::watch(&source, label);
+    let (budgets, budget_changes) = Children::watch(&source, label);
+    let (accounts, account_changes) = Children::watch(&source, None);
+    let (screens, writer) = reflector::store::<Watched>();
+    let renewals = authority.renewals();
     let (followers, desktop_changes) = Followers::new(screend.clone());
-    let (fences, fence_changes) = fence::Fences::new(client.clone(), screend.clone(), &args);
+    let (fences, fence_changes) = fence::Fences::new(source.client.clone(), screend.clone(), &args);
     let context = Arc::new(Context {
-        client: client.clone(),
+        client: source.client.clone(),
         args,
         authority,
         screend,
         followers,
         fences,
         retries: Retries::default(),
+        screens: screens.clone(),
+        census: Census::new(
+            "BotScreen",
+            &metrics::SCREENS,
+            &[Stopped, Starting, Running, Stopping, Blocked],
+        ),
         pods,
         secrets,
         claims,
@@ -93,34 +116,26 @@ pub async fn run(client: Client, args: Args, authority: Arc<Authority>, screend:
         accounts,
     });
 
-    let (screens, writer) = reflector::store::<Watched>();
     let cleaner = context.clone();
-    let listed = screens.clone();
-    let screen_changes = watcher(Api::<Watched>::all(client), watcher::Config::default())
-        .default_backoff()
-        .modify(|screen| {
-            screen.metadata.managed_fields = None;
-            screen.metadata.annotations = None;
-        })
-        .reflect(writer)
-        .inspect_ok(move |event| match event {
-            watcher::Event::Delete(screen) => {
-                let uid = screen.uid().unwrap_or_default();
-                cleaner.followers.forget(&uid);
-                cleaner.retries.forget(&uid);
-            }
-            // A deletion may have been missed while the watch was down.
-            watcher::Event::InitDone => cleaner
-                .followers
-                .retain(|screen| listed.get(screen).is_some()),
-            _ => {}
-        })
-        .applied_objects();
-    let neighbours = screens.clone();
+    let (screen_changes, _) = tracking::track(&source, writer, move |former, present| {
+        if let Some(screen) = tracking::ended(former, present) {
+            cleaner.forget(screen);
+        }
+    });
+    let neighbours = context.clone();
     // The console's account is shared, so any screen of its namespace can put it back.
     let any_neighbour = move |account: ServiceAccount| {
-        let screen =
-            neighbours.find(|screen| screen.metadata.namespace == account.metadata.namespace);
+        let namespace = account.namespace()?;
+        if neighbours
+            .accounts
+            .cache
+            .get(&namespace, &account.name_any())
+            .is_some()
+        {
+            return None;
+        }
+        let screens = &neighbours.screens;
+        let screen = screens.find(|screen| screen.metadata.namespace == account.metadata.namespace);
         screen.map(|screen| ObjectRef::from_obj(&*screen))
     };
 
@@ -136,6 +151,7 @@ pub async fn run(client: Client, args: Args, authority: Arc<Authority>, screend:
         .watches_stream(account_changes, any_neighbour)
         .reconcile_on(desktop_changes)
         .reconcile_on(fence_changes)
+        .reconcile_all_on(renewals)
         .graceful_shutdown_on(telemetry::shutdown_signal().boxed().shared())
         .run(
             move |screen, context| {
@@ -146,24 +162,20 @@ pub async fn run(client: Client, args: Args, authority: Arc<Authority>, screend:
             on_error,
             context,
         )
-        .for_each(async |result| {
-            if let Err(controller::Error::QueueError(error)) = result {
-                tracing::warn!(%error, "a watch failed");
-            }
-        })
+        // Each failure has been logged by `on_error`.
+        .for_each(async |_| {})
         .await;
 }
 
 /// Before that, each child of each screen would be looked up in the API server.
 async fn caches_filled(context: Arc<Context>) {
-    // They fail only when the watches have ended, and the controller with them.
-    let _ = tokio::try_join!(
-        context.pods.cache.wait_until_ready(),
-        context.secrets.cache.wait_until_ready(),
-        context.claims.cache.wait_until_ready(),
-        context.policies.cache.wait_until_ready(),
-        context.budgets.cache.wait_until_ready(),
-        context.accounts.cache.wait_until_ready(),
+    tokio::join!(
+        context.pods.cache.filled(),
+        context.secrets.cache.filled(),
+        context.claims.cache.filled(),
+        context.policies.cache.filled(),
+        context.budgets.cache.filled(),
+        context.accounts.cache.filled(),
     );
 }
 
@@ -177,6 +189,11 @@ async fn measured_reconcile(screen: Arc<Watched>, context: Arc<Context>) -> kube
     let namespace = screen.namespace().unwrap_or_default();
     let result = reconcile::reconcile(&context, &namespace, &screen.name_any()).await;
     metrics::reconciled("BotScreen", result.is_ok(), began.elapsed());
+    let stored = context.screens.get(&ObjectRef::from_obj(&*screen));
+    if tracking::ended(Some(&*screen), stored.as_deref()).is_some() {
+        // It was deleted meanwhile, and this reconcile may have counted it since.
+        context.forget(&screen);
+    }
     let recheck = result?;
     context.retries.forget(&screen.uid().unwrap_or_default());
     Ok(recheck.map_or_else(Action::await_change, Action::requeue))

@@ -1,7 +1,7 @@
 //! One reconcile of one screen: all of its I/O, and none of its decisions.
 
 use super::{
-    Context,
+    Context, account,
     blueprint::Blueprint,
     fence::Subject,
     follow,
@@ -27,7 +27,7 @@ use botscreen_protocol::{Code, Error, screend::Caller, status::DesktopStatus};
 use http::Method;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
-use kube::{Resource, ResourceExt, api::Patch, runtime::reflector::ObjectRef};
+use kube::{Resource, api::Patch, runtime::reflector::ObjectRef};
 use std::{ops::ControlFlow, time::Duration};
 
 /// screend answers a stop once the browser is closed, and gives a hung one up to 20 s.
@@ -60,6 +60,7 @@ pub async fn reconcile(
     if screen.status.as_ref() != Some(&report.status) {
         status::write(&context.client, &screen, &report.status).await?;
     }
+    account::record(context, &screen, &report);
     for notice in report.notices {
         events::publish(&context.client, &screen.object_ref(&()), notice);
     }
@@ -108,12 +109,13 @@ impl<'a> Pass<'a> {
         provisions.obstacle = foreign.or(provisions.obstacle);
 
         let profile_user = blueprint.as_ref().ok().and_then(|blueprint| {
-            let other = context.pods.cache.find(|other| {
-                other.metadata.namespace == screen.metadata.namespace
-                    && pod::profile_claim(other) == Some(&blueprint.profile_claim)
-                    && other.name_any() != names::pod_name(owner.name())
-            });
-            other.map(|other| other.name_any())
+            let users = context
+                .pods
+                .cache
+                .tagged(&owner.namespace, &blueprint.profile_claim);
+            users
+                .into_iter()
+                .find(|other| *other != names::pod_name(owner.name()))
         });
         let observed = Observed {
             blueprint,

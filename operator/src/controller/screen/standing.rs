@@ -23,7 +23,7 @@ const ALWAYS_RETRIES_AFTER: SignedDuration = SignedDuration::from_mins(5);
 const DELETION_SLACK: SignedDuration = SignedDuration::from_secs(60);
 
 pub const RECOVERING: &str = "Recovering";
-pub const NODE_LOST: &str = "NodeLost";
+pub const NODE_LOST: &str = reason::NODE_LOST;
 
 pub type Standing = (Phase, Outcome);
 

@@ -2,7 +2,7 @@
 
 use super::{Context, blueprint::Blueprint};
 use crate::controller::{
-    children::{Owner, Ownership, Setback},
+    children::{Owner, Setback},
     outcome::{Cause, Outcome},
 };
 use botscreen_crds::names;
@@ -126,12 +126,24 @@ pub async fn store(context: &Context, owner: &Owner, lock: &Lock) -> Result<Pin,
     })
 }
 
+/// The UID of the server whose lock this is.
+pub fn owner_uid(map: &ConfigMap) -> Option<String> {
+    let owner = map
+        .owner_references()
+        .iter()
+        .find(|r| r.controller == Some(true))?;
+    map.labels()
+        .contains_key(LOCK_LABEL)
+        .then(|| owner.uid.clone())
+}
+
 /// Deletes the server's locks but for those `in_use`.
 pub async fn prune(context: &Context, owner: &Owner, in_use: &[&str]) -> kube::Result<()> {
-    for map in context.maps.cache.state() {
-        let is_lock =
-            map.labels().contains_key(LOCK_LABEL) && owner.ownership(&*map) == Ownership::Owned;
-        if is_lock && !in_use.contains(&map.name_any().as_str()) {
+    let cache = &context.maps.cache;
+    for name in cache.tagged(&owner.namespace, &owner.reference.uid) {
+        if !in_use.contains(&name.as_str())
+            && let Some(map) = cache.get(&owner.namespace, &name)
+        {
             // One that may not be deleted goes with its server.
             if let Err(Setback::Api(error)) = context.maps.delete(&map, None).await {
                 return Err(error);

@@ -5,6 +5,7 @@
 //!          lockRef ──────^       └─> login pod ─^
 //! ```
 
+mod account;
 mod blueprint;
 mod findings;
 mod inputs;
@@ -28,31 +29,40 @@ use super::{
     authority::Authority,
     children::{self, Child, Children},
     follow::Followers,
-    metrics,
+    metrics::{self, Census},
     retry::Retries,
+    tracking,
 };
-use crate::{pods::Pods, telemetry};
-use botscreen_crds::{BotScreen, PackageServerSpec, server::names::SERVER_LABEL};
+use crate::{
+    pods::Pods,
+    telemetry,
+    watch::{self, Source},
+};
+use botscreen_crds::{
+    BotScreen,
+    server::{Phase, names::SERVER_LABEL},
+};
 use botscreen_protocol::runner::RunnerStatus;
-use futures::{FutureExt, Stream, StreamExt, TryStreamExt, channel::mpsc, stream};
+use futures::{FutureExt, Stream, StreamExt, channel::mpsc, future::ready, stream};
+use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::{
     core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret},
     networking::v1::NetworkPolicy,
 };
 use kube::{
-    Api, Client, Resource, ResourceExt,
+    Client, Resource, ResourceExt,
     core::PartialObjectMeta,
     runtime::{
         Controller, WatchStreamExt,
         controller::{self, Action},
-        reflector::{self, ObjectRef, Store},
+        reflector::{self, ObjectRef},
         watcher,
     },
 };
 use observed::TASKS;
 use std::{fmt::Debug, sync::Arc, time::Instant};
 use turns::Turns;
-use watched::Watched;
+use watched::{Servers, Watched};
 
 const CONCURRENCY: u16 = 32;
 
@@ -61,7 +71,8 @@ struct Context {
     args: Args,
     authority: Arc<Authority>,
     runners: Pods,
-    servers: Store<Watched>,
+    servers: Servers,
+    census: Census<Phase>,
     /// One for each of [`TASKS`].
     followers: Vec<Followers<Watched, RunnerStatus>>,
     turns: Turns,
@@ -78,34 +89,37 @@ impl Context {
         let uid = server.uid().unwrap_or_default();
         self.followers.iter().for_each(|all| all.forget(&uid));
         self.retries.forget(&uid);
+        self.census.forget(&uid);
         self.turns.leave(&ObjectRef::from_obj(server));
-    }
-
-    fn forget_the_missing(&self) {
-        let exists = |server: &ObjectRef<Watched>| self.servers.get(server).is_some();
-        self.followers.iter().for_each(|all| all.retain(exists));
-        self.turns.retain(exists);
     }
 }
 
 /// Runs until the process is told to end.
-pub async fn run(client: Client, args: Args, authority: Arc<Authority>, runners: Pods) {
-    let (pods, pod_changes) = Children::watch_labelled(&client, SERVER_LABEL);
-    let (secrets, secret_changes) = Children::watch_labelled(&client, SERVER_LABEL);
-    let (maps, map_changes) = Children::watch_labelled(&client, SERVER_LABEL);
-    let (claims, claim_changes) = Children::watch_labelled(&client, SERVER_LABEL);
-    let (policies, policy_changes) = Children::watch_labelled(&client, SERVER_LABEL);
+pub async fn run(source: Source, args: Args, authority: Arc<Authority>, runners: Pods) {
+    use Phase::*;
+    let label = Some(SERVER_LABEL);
+    let (pods, pod_changes) = Children::watch(&source, label);
+    let (secrets, secret_changes) = Children::watch(&source, label);
+    let (maps, map_changes) = Children::watch_tagged(&source, label, locks::owner_uid);
+    let (claims, claim_changes) = Children::watch(&source, label);
+    let (policies, policy_changes) = Children::watch(&source, label);
+    let renewals = authority.renewals();
     let followers = TASKS.map(|_| Followers::new(runners.clone()));
     let (followers, runner_changes): (Vec<_>, Vec<_>) = followers.into_iter().unzip();
     let (wake, woken) = mpsc::unbounded();
     let (servers, writer) = reflector::store::<Watched>();
     let context = Arc::new(Context {
-        client: client.clone(),
+        client: source.client.clone(),
         turns: Turns::new(args.packages.concurrent_tests.into(), wake.clone()),
         args,
         authority,
         runners,
-        servers: servers.clone(),
+        servers: Servers::new(servers.clone()),
+        census: Census::new(
+            "PackageServer",
+            &metrics::SERVERS,
+            &[Resolving, Testing, Ready, Failed],
+        ),
         followers,
         retries: Retries::default(),
         pods,
@@ -115,37 +129,19 @@ pub async fn run(client: Client, args: Args, authority: Arc<Authority>, runners:
         policies,
     });
 
-    let (known, cleaner) = (servers.clone(), context.clone());
-    let server_changes = watcher(Api::<Watched>::all(client.clone()), Default::default())
-        .default_backoff()
-        .modify(|server| {
-            server.metadata.managed_fields = None;
-            server.metadata.annotations = None;
-        })
-        // Before the store has the event, so that it still shows what was.
-        .inspect_ok(move |event| {
-            for rival in watched::affected_rivals(&known, event) {
-                // It fails only while the controller shuts down.
-                let _ = wake.unbounded_send(rival);
-            }
-        })
-        .reflect(writer)
-        .inspect_ok(move |event| match event {
-            watcher::Event::Delete(server) => cleaner.forget(server),
-            // A deletion may have been missed while the watch was down.
-            watcher::Event::InitDone => cleaner.forget_the_missing(),
-            _ => {}
-        })
-        .applied_objects();
+    let known = context.clone();
+    let (server_changes, listed) = tracking::track(&source, writer, move |former, present| {
+        for rival in known.servers.changed(former, present) {
+            // It fails only while the controller shuts down.
+            let _ = wake.unbounded_send(rival);
+        }
+        if let Some(server) = tracking::ended(former, present) {
+            known.forget(server);
+        }
+    });
 
-    let secret_users = users_of(&servers, |spec, name| {
-        spec.secret_keys().any(|key| key.name == name)
-    });
-    let lock_users = users_of(&servers, |spec, name| {
-        spec.lock_ref.iter().any(|lock| lock.name == name)
-    });
-    let screen_users = users_of(&servers, |spec, name| spec.screen() == Some(name));
-    let filled = caches_filled(context.clone()).boxed().shared();
+    let filled = caches_filled(context.clone()).then(|()| listed.cancelled_owned());
+    let filled = filled.boxed().shared();
     Controller::for_stream(server_changes, servers)
         .with_config(controller::Config::default().concurrency(CONCURRENCY))
         .watches_stream(pod_changes, server_of)
@@ -153,9 +149,10 @@ pub async fn run(client: Client, args: Args, authority: Arc<Authority>, runners:
         .watches_stream(map_changes, server_of)
         .watches_stream(claim_changes, server_of)
         .watches_stream(policy_changes, server_of)
-        .watches_stream(names::<Secret>(&client), secret_users)
-        .watches_stream(names::<ConfigMap>(&client), lock_users)
-        .watches_stream(names::<BotScreen>(&client), screen_users)
+        .reconcile_on(users_of::<Secret>(&source, context.clone()))
+        .reconcile_on(users_of::<ConfigMap>(&source, context.clone()))
+        .reconcile_on(users_of::<BotScreen>(&source, context.clone()))
+        .reconcile_all_on(renewals)
         .reconcile_on(stream::select_all(
             runner_changes.into_iter().map(StreamExt::boxed),
         ))
@@ -170,50 +167,38 @@ pub async fn run(client: Client, args: Args, authority: Arc<Authority>, runners:
             on_error,
             context,
         )
-        .for_each(async |result| {
-            if let Err(controller::Error::QueueError(error)) = result {
-                tracing::warn!(%error, "a watch failed");
-            }
-        })
+        // Each failure has been logged by `on_error`.
+        .for_each(async |_| {})
         .await;
 }
 
 /// Before that, each child of each server would be looked up in the API server.
 async fn caches_filled(context: Arc<Context>) {
-    // They fail only when the watches have ended, and the controller with them.
-    let _ = tokio::try_join!(
-        context.secrets.cache.wait_until_ready(),
-        context.maps.cache.wait_until_ready(),
-        context.claims.cache.wait_until_ready(),
-        context.policies.cache.wait_until_ready(),
+    tokio::join!(
+        context.secrets.cache.filled(),
+        context.maps.cache.filled(),
+        context.claims.cache.filled(),
+        context.policies.cache.filled(),
     );
 }
 
-/// The metadata of every object of a kind as it changes. None of it is kept.
-fn names<K>(client: &Client) -> impl Stream<Item = watcher::Result<PartialObjectMeta<K>>> + use<K>
+/// The servers whose spec names an object of this kind that has changed. Only the objects' metadata is
+/// read, and none of it is kept.
+fn users_of<K>(
+    source: &Source,
+    context: Arc<Context>,
+) -> impl Stream<Item = ObjectRef<Watched>> + use<K>
 where
-    K: Resource<DynamicType = ()> + Clone + Debug + Send + 'static,
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + Send + 'static,
 {
-    let config = watcher::Config::default().page_size(100);
-    watcher(Api::<PartialObjectMeta<K>>::all(client.clone()), config)
-        .default_backoff()
+    let apis = source.apis::<PartialObjectMeta<K>>().into_iter();
+    stream::select_all(apis.map(|api| watch::events(api, watcher::Config::default())))
         .touched_objects()
-}
-
-/// Maps an object to the servers whose spec `uses` its name.
-fn users_of<K: Resource>(
-    servers: &Store<Watched>,
-    uses: fn(&PackageServerSpec, &str) -> bool,
-) -> impl Fn(K) -> Vec<ObjectRef<Watched>> + use<K> {
-    let servers = servers.clone();
-    move |object| {
-        let name = object.name_any();
-        let all = servers.state().into_iter();
-        all.filter(|server| server.metadata.namespace == object.meta().namespace)
-            .filter(|server| server.spec.iter().any(|spec| uses(spec, &name)))
-            .map(|server| ObjectRef::from_obj(&*server))
-            .collect()
-    }
+        .filter_map(|object| ready(object.ok()))
+        .flat_map(move |object| {
+            let (namespace, name) = watch::key(&object);
+            stream::iter(context.servers.users(&namespace, &K::kind(&()), &name))
+        })
 }
 
 fn server_of(child: impl Child) -> Option<ObjectRef<Watched>> {
@@ -226,11 +211,8 @@ async fn measured_reconcile(server: Arc<Watched>, context: Arc<Context>) -> kube
     let namespace = server.namespace().unwrap_or_default();
     let result = reconcile::reconcile(&context, &namespace, &server.name_any()).await;
     metrics::reconciled("PackageServer", result.is_ok(), began.elapsed());
-    if context
-        .servers
-        .get(&ObjectRef::from_obj(&*server))
-        .is_none()
-    {
+    let stored = context.servers.store.get(&ObjectRef::from_obj(&*server));
+    if tracking::ended(Some(&*server), stored.as_deref()).is_some() {
         // It was deleted meanwhile, and this reconcile may have taken a turn since.
         context.forget(&server);
     }

@@ -1,7 +1,7 @@
 //! One reconcile of one server: all of its I/O, and none of its decisions.
 
 use super::{
-    Context, findings,
+    Context, account, findings,
     inputs::Inputs,
     locks,
     observed::{Contact, Done, Observed, PodView, TASKS},
@@ -75,6 +75,7 @@ pub async fn reconcile(
     } else {
         status::write(&context.client, &server, &report.status).await?;
     }
+    account::record(context, &server, &report);
     for notice in report.notices {
         events::publish(&context.client, &server.object_ref(&()), notice);
     }
@@ -110,7 +111,8 @@ impl Pass<'_> {
         let inputs = Inputs::read(context, &owner.namespace, &specs).await?;
         let blueprint = spec.and_then(|spec| inputs.blueprint(context, spec));
         let served = served.map(|spec| inputs.blueprint(context, spec?));
-        let duplicate_of = Watched::from(*server).duplicate_of(context.servers.state());
+        let watched = Watched::from(*server);
+        let duplicate_of = watched.duplicate_of(context.servers.beside(&watched));
 
         let present = blueprint.as_ref().ok().filter(|_| duplicate_of.is_none());
         let given_lock = match present.and_then(|b| Some((b, b.spec.lock_ref.as_ref()?))) {

@@ -67,13 +67,9 @@ impl Turns {
     }
 
     pub fn leave(&self, server: &Server) {
-        self.retain(|other| other != server);
-    }
-
-    pub fn retain(&self, stays: impl Fn(&Server) -> bool) {
         let mut line = self.line();
-        line.holding.retain(&stays);
-        line.waiting.retain(&stays);
+        line.holding.remove(server);
+        line.waiting.retain(|other| other != server);
         self.admit(&mut line);
     }
 

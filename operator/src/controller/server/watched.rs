@@ -1,17 +1,15 @@
 //! What is kept in memory of each server: enough to tell whom a change concerns, and who came first.
 
+use crate::{controller::index::Index, watch};
 use botscreen_crds::{PackageServer, PackageServerSpec, PackageServerStatus, server::reason};
 use kube::{
     Resource, ResourceExt,
     api::ObjectMeta,
-    runtime::{
-        reflector::{ObjectRef, Store},
-        watcher::Event,
-    },
+    runtime::reflector::{ObjectRef, Store},
 };
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = PackageServer)]
@@ -69,6 +67,20 @@ impl Watched {
         (created, !self.admitted, self.name_any())
     }
 
+    /// The objects that its spec names.
+    fn tags(&self) -> Vec<String> {
+        let Some(spec) = &self.spec else {
+            return Vec::new();
+        };
+        let secrets = spec.secret_keys().map(|key| tag("Secret", &key.name));
+        let lock = spec
+            .lock_ref
+            .iter()
+            .map(|lock| tag("ConfigMap", &lock.name));
+        let screen = spec.screen().map(|name| tag("BotScreen", name));
+        secrets.chain(lock).chain(screen).collect()
+    }
+
     fn rivals(&self, all: Vec<Arc<Self>>) -> Vec<Arc<Self>> {
         let Some(claim) = self.claim() else {
             return Vec::new();
@@ -91,20 +103,68 @@ impl Watched {
     }
 }
 
-/// The servers that may win or lose their package by this event, which the store does not yet have.
-pub fn affected_rivals(store: &Store<Watched>, event: &Event<Watched>) -> Vec<ObjectRef<Watched>> {
-    let (Event::Apply(server) | Event::Delete(server)) = event else {
-        return Vec::new();
-    };
-    let former = store.get(&ObjectRef::from_obj(server));
-    let is_same =
-        |former: &Watched| (former.claim(), former.admitted) == (server.claim(), server.admitted);
-    if matches!(event, Event::Apply(_)) && former.as_deref().is_some_and(is_same) {
-        return Vec::new();
+fn tag(kind: &str, name: &str) -> String {
+    format!("{kind}/{name}")
+}
+
+/// All servers, by their own names and by those of the objects that they name.
+pub struct Servers {
+    pub store: Store<Watched>,
+    users: Mutex<Index>,
+}
+
+impl Servers {
+    pub fn new(store: Store<Watched>) -> Self {
+        Self {
+            store,
+            users: Mutex::default(),
+        }
     }
-    let versions = former.as_deref().into_iter().chain([server]);
-    let rivals = versions.flat_map(|version| version.rivals(store.state()));
-    rivals.map(|rival| ObjectRef::from_obj(&*rival)).collect()
+
+    fn index(&self) -> MutexGuard<'_, Index> {
+        self.users.lock().expect("nothing panics under this lock")
+    }
+
+    pub fn users(&self, namespace: &str, kind: &str, name: &str) -> Vec<ObjectRef<Watched>> {
+        let names = self.index().names(namespace, &tag(kind, name));
+        let reference = |name: &String| ObjectRef::new(name).within(namespace);
+        names.iter().map(reference).collect()
+    }
+
+    /// The servers of this one's screen.
+    pub fn beside(&self, server: &Watched) -> Vec<Arc<Watched>> {
+        let screen = server.spec.as_ref().and_then(|spec| spec.screen());
+        let namespace = server.namespace().unwrap_or_default();
+        let users = screen.map(|screen| self.users(&namespace, "BotScreen", screen));
+        let users = users.into_iter().flatten();
+        users.filter_map(|user| self.store.get(&user)).collect()
+    }
+
+    /// Takes note of a change, and gives the servers that may win or lose their package by it.
+    pub fn changed(
+        &self,
+        former: Option<&Watched>,
+        present: Option<&Watched>,
+    ) -> Vec<ObjectRef<Watched>> {
+        if let Some(server) = former {
+            for tag in server.tags() {
+                self.index().remove(&watch::key(server), tag);
+            }
+        }
+        if let Some(server) = present {
+            for tag in server.tags() {
+                self.index().insert(&watch::key(server), tag);
+            }
+        }
+        if let (Some(a), Some(b)) = (former, present)
+            && (a.uid(), a.claim(), a.admitted) == (b.uid(), b.claim(), b.admitted)
+        {
+            return Vec::new();
+        }
+        let versions = former.into_iter().chain(present);
+        let rivals = versions.flat_map(|version| version.rivals(self.beside(version)));
+        rivals.map(|rival| ObjectRef::from_obj(&*rival)).collect()
+    }
 }
 
 #[cfg(test)]

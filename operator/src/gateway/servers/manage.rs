@@ -141,7 +141,9 @@ impl Manager<'_> {
             &server.spec.version,
         );
         tracing::info!(
+            target: "audit",
             audit = "server_registered",
+            by = "bot",
             namespace,
             screen,
             server = name,

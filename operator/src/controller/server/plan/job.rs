@@ -115,6 +115,7 @@ impl Planner<'_> {
             }
             (Progress::Failed { cause, may_pass }, _) => (cause, may_pass),
         };
+        self.test_failed |= order.task == Task::Test;
         if earlier.is_none_or(|earlier| earlier.reason != cause.reason) {
             self.warn(&cause);
         }

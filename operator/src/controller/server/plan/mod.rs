@@ -50,6 +50,8 @@ pub struct Report {
     pub notices: Vec<Notice>,
     pub recheck: Option<Duration>,
     pub turn: Turn,
+    /// Whether the test passed, if one has just ended.
+    pub verdict: Option<bool>,
 }
 
 type Flow<T> = ControlFlow<Step, T>;
@@ -69,6 +71,8 @@ struct Planner<'a> {
     placed: Vec<Task>,
     /// A test passed in this very reconcile.
     passed: bool,
+    /// Or one failed.
+    test_failed: bool,
 }
 
 pub fn plan(server: &PackageServer, observed: &Observed, now: Timestamp) -> Flow<Report> {
@@ -84,6 +88,7 @@ pub fn plan(server: &PackageServer, observed: &Observed, now: Timestamp) -> Flow
         turn: Turn::Unneeded,
         placed: Vec::new(),
         passed: false,
+        test_failed: false,
     };
     planner.plan()
 }
@@ -163,6 +168,7 @@ impl Planner<'_> {
             notices: self.notices,
             recheck: self.recheck,
             turn: self.turn,
+            verdict: (self.passed || self.test_failed).then_some(self.passed),
         }
     }
 
