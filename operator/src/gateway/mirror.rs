@@ -194,10 +194,9 @@ impl<K: Kind> Mirror<K> {
         name: &str,
         patience: Duration,
     ) -> Result<Arc<Mirrored<K>>, Error> {
-        let mut changes = self.changes();
-        let appears = changes.wait_for(|()| self.get(namespace, name).is_some());
-        let _ = tokio::time::timeout(patience, appears).await;
-        self.get(namespace, name).ok_or_else(|| {
+        let appears = look_until_found(self.changes(), || self.get(namespace, name));
+        let found = tokio::time::timeout(patience, appears).await;
+        found.ok().flatten().ok_or_else(|| {
             let message = format!(
                 "there is no {} {name:?} in namespace {namespace:?}",
                 K::kind(&())
@@ -243,6 +242,7 @@ impl<K: Kind> Mirror<K> {
                         .map(|listed| listed.send(()));
                 }
             }
+            drop(entries);
             self.changes.send_replace(());
         }
     }
@@ -287,6 +287,20 @@ impl<K: Kind> Mirror<K> {
             );
             entry.poll = Some(AbortOnDropHandle::new(tokio::spawn(poll)));
         }
+    }
+}
+
+/// Not `wait_for`, which looks under the channel's lock: a `look` that takes a lock of its own would
+/// deadlock with whoever holds that one and announces a change.
+async fn look_until_found<T>(
+    mut changes: watch::Receiver<()>,
+    look: impl Fn() -> Option<T>,
+) -> Option<T> {
+    loop {
+        if let Some(found) = look() {
+            return Some(found);
+        }
+        changes.changed().await.ok()?;
     }
 }
 
@@ -346,5 +360,22 @@ async fn poll<K: Kind>(
         }
         // A caller may be waiting for a pod that has only just started, so it is asked often at first.
         tokio::time::sleep((last_answer.elapsed() / 20).clamp(POLL_PAUSE.0, POLL_PAUSE.1)).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_change_can_be_announced_while_someone_looks() {
+        let changes = watch::Sender::new(());
+        let look = || {
+            let (changes, (done, announced)) = (changes.clone(), std::sync::mpsc::channel());
+            std::thread::spawn(move || done.send(changes.send(()).is_ok()));
+            Some(announced.recv_timeout(Duration::from_secs(30)))
+        };
+        let found = look_until_found(changes.subscribe(), look).await;
+        assert_eq!(found, Some(Ok(true)));
     }
 }
