@@ -48,13 +48,18 @@ test("the time zone, locale and keyboard layout apply, and the bot's text is the
 });
 
 for (const program of ["xfwm4", "xfce4-panel", "dbus-daemon", "Xvnc"]) {
-  test(`a killed ${program} comes back with no orphan, and the status tells the truth meanwhile`, async () => {
+  test(`a killed ${program} comes back with no orphan, and the status tells the truth meanwhile`, async (t) => {
     // This folder is first on screend's PATH, so the script holds the restart up until the status has been seen.
     const script = `/tmp/botscreen/bin/${program}`;
     const holdUp = `#!/bin/sh\nwhile [ -e ${script} ]; do sleep 0.1; done\nexec /usr/bin/${program} "$@"`;
+    t.after(() => screen.sh(`rm -f ${script}`));
     await screen.sh(`echo '${holdUp}' > ${script} && chmod +x ${script} && kill -KILL $(pgrep -x ${program})`);
-    const running = condition(await screen.waitFor("Running", "False"), "Running");
-    assert.match(running.message, new RegExp(`${program} was killed by signal 9`));
+    // A part that falls with it may be seen to end first.
+    await eventually("the cause in status", async () => {
+      const running = condition(await screen.resource(), "Running");
+      assert.equal(running.status, "False");
+      assert.match(running.message, new RegExp(`${program} was killed by signal 9`));
+    });
 
     const waiting = bot.screenshot();
     await screen.sh(`rm ${script}`);
