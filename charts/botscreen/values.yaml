@@ -19,8 +19,34 @@ runnerImage:
 # Such as [{name: registry}]. A screen's or a server's pod looks for Secrets of these names in its own namespace.
 imagePullSecrets: []
 
-# Where people reach the gateway, such as https://screens.example.com. Links are made from it.
+# Where people reach the gateway, such as https://screens.example.com. Links are made from it, and it gives the
+# Ingress or HTTPRoute its host.
 externalURL: ""
+
+ingress:
+  enabled: false
+  # The cluster's default class, if empty.
+  className: ""
+  annotations: {}
+  # The certificate of an https externalURL. The ingress controller's default one, if empty.
+  tlsSecretName: botscreen-gateway-tls
+
+httpRoute:
+  enabled: false
+  # The Gateway listeners that end TLS, such as [{name: public, namespace: edge, sectionName: https}].
+  parentRefs: []
+  annotations: {}
+
+# The namespaces that may hold screens and servers; they must exist. With a list the chart makes Roles in those, and no
+# ClusterRole. Empty: every namespace.
+watchNamespaces: []
+
+crds:
+  # false, where someone else installs and upgrades them.
+  install: true
+
+# Such as warn, or info,botscreen_operator=debug.
+logLevel: info
 
 # false refuses open pods (`placement: gateway`, `terminal.backend: local`) and `pod.runtimeClassName`.
 allowUnsandboxed: true
@@ -62,6 +88,17 @@ controller:
     limits: {memory: 512Mi}
   nodeSelector: {}
   tolerations: []
+  # Each replaces the default, which prefers different nodes and zones.
+  affinity: {}
+  topologySpreadConstraints: []
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+  # More variables, written as in a container.
+  env: []
+  # Lets a drain take one replica at a time.
+  podDisruptionBudget:
+    enabled: true
 
 gateway:
   replicas: 1
@@ -78,6 +115,17 @@ gateway:
     limits: {memory: 1Gi}
   nodeSelector: {}
   tolerations: []
+  # Each replaces the default, which prefers different nodes and zones.
+  affinity: {}
+  topologySpreadConstraints: []
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+  # More variables, written as in a container.
+  env: []
+  # Lets a drain take one replica at a time.
+  podDisruptionBudget:
+    enabled: true
 
 help:
   # A Slack-compatible webhook, which is sent a link when a bot asks for help. Set one of the two.
@@ -89,5 +137,27 @@ help:
 
 rbac:
   # Adds screens and servers to the built-in roles: `view` reads the resources; `edit` and `admin` also write them,
-  # and use, watch and control the desktops.
+  # and use, watch and control the desktops. It has no effect with watchNamespaces.
   aggregate: true
+  # With watchNamespaces: adds one ClusterRole, to have the API server check tokens. Without it the gateway accepts only
+  # ServiceAccounts of the watched namespaces, so single sign-on needs it.
+  tokenReviews: false
+
+# Limits the gateway's writes to what it needs, which RBAC cannot say.
+admissionPolicy:
+  enabled: true
+
+metrics:
+  # These two need the Prometheus Operator. `labels` are those that your Prometheus selects by.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}
+    annotations: {}

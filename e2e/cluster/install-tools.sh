@@ -100,6 +100,7 @@ for purpose; do
       [[ -n ${CHROMIUM:-} ]] || want "$browser" "$browser"
       want zsh zsh
       want fish fish
+      want lua5.1 lua5.1
       want ssh-keygen openssh-client
       want tini-static tini
       want /usr/share/doc/libdevmapper1.02.1 libdevmapper1.02.1
@@ -117,6 +118,11 @@ if [[ " $* " == *" test "* ]]; then
   # From Debian 13 on, the client is a package of its own.
   unpack usr/bin/docker "$cache/docker.io" docker-cli
   install_conda_packages "$cache/apptainer" apptainer
+  # The oldest Helm that the chart supports.
+  install_conda_packages "$cache/helm3" kubernetes-helm=3.14
+  unpack usr/bin/promtool "$cache/prometheus" prometheus
+  # From Debian 13 on, it is a package of its own.
+  unpack usr/bin/promtool "$cache/prometheus" promtool
 fi
 
 mkdir -p "$repo/.local/bin"

@@ -1,6 +1,9 @@
 {{/*
 Names are fixed: the CRD and the ClusterRoles allow one release in a cluster, and the CLI and the
 sandboxes' NetworkPolicies find the operator by these names and labels.
+
+`helm upgrade --reuse-values` gives no value that is newer than the installed release, so the
+templates read such values as (.Values.parent).child and do without them.
 */}}
 
 {{- define "botscreen.labels" -}}
@@ -26,10 +29,44 @@ labels:
   app.kubernetes.io/component: {{ last . }}
 {{- end }}
 
-{{/* Takes (list $ image). */}}
+{{/* For an object that is no component. Takes (list $ name namespace); "" is the cluster. */}}
+{{- define "botscreen.named" -}}
+name: {{ index . 1 }}
+{{- with last . }}
+namespace: {{ quote . }}
+{{- end }}
+labels: {{- include "botscreen.labels" (first .) | nindent 2 }}
+{{- end }}
+
+{{/* Takes (list $ image). toJson keeps a tag of digits from becoming 2.0260101e+07. */}}
 {{- define "botscreen.image" -}}
 {{- $image := last . -}}
-{{ printf "%s:%s" $image.repository (toString (default (first .).Chart.AppVersion $image.tag)) | quote }}
+{{ printf "%s:%s" $image.repository (default (first .).Chart.AppVersion $image.tag | toJson | trimAll "\"") | quote }}
+{{- end }}
+
+{{/* The host of externalURL, for a route. Takes (list $ value), where value is the one that needs it. */}}
+{{- define "botscreen.host" -}}
+{{- $url := urlParse (required (printf "%s needs externalURL, such as https://screens.example.com" (last .)) (first .).Values.externalURL) -}}
+{{- if not (has $url.path (list "" "/")) }}
+{{- fail (printf "%s needs an externalURL without a path: the gateway takes a whole host" (last .)) }}
+{{- end }}
+{{- if regexMatch "^[0-9.]+$|:" $url.hostname }}
+{{- fail (printf "%s needs an externalURL with a DNS name, not an IP address" (last .)) }}
+{{- end }}
+{{- lower $url.hostname | quote }}
+{{- end }}
+
+{{/* A pod's labels and annotations. Takes (list $ component annotations). */}}
+{{- define "botscreen.podMetadata" -}}
+{{- $values := get (first .).Values (index . 1) -}}
+labels:
+  {{- include "botscreen.selector" (index . 1) | nindent 2 }}
+  {{- with $values.podLabels }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- with merge (last .) (default dict $values.podAnnotations) }}
+annotations: {{- toYaml . | nindent 2 }}
+{{- end }}
 {{- end }}
 
 {{/* What both pods have in common. Takes (list $ component). */}}
@@ -51,6 +88,52 @@ nodeSelector: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- with $values.tolerations }}
 tolerations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with $values.priorityClassName }}
+priorityClassName: {{ quote . }}
+{{- end }}
+{{- /* Nodes by affinity: the scheduler ignores all spread constraints on a node that has no zone. */}}
+affinity:
+  {{- if $values.affinity }}
+  {{- toYaml $values.affinity | nindent 2 }}
+  {{- else }}
+  podAntiAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        podAffinityTerm:
+          topologyKey: kubernetes.io/hostname
+          labelSelector:
+            matchLabels: {{- include "botscreen.selector" (last .) | nindent 14 }}
+  {{- end }}
+topologySpreadConstraints:
+  {{- if $values.topologySpreadConstraints }}
+  {{- toYaml $values.topologySpreadConstraints | nindent 2 }}
+  {{- else }}
+  - topologyKey: topology.kubernetes.io/zone
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {{- include "botscreen.selector" (last .) | nindent 8 }}
+  {{- end }}
+{{- end }}
+
+{{/* The variables that both containers have. Takes (list $ component). */}}
+{{- define "botscreen.env" -}}
+{{- $root := first . -}}
+- name: POD_NAME
+  valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}
+- name: POD_NAMESPACE
+  valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.namespace}}
+{{- with $root.Values.watchNamespaces }}
+- name: BOTSCREEN_WATCH_NAMESPACES
+  value: {{ join "," . | quote }}
+{{- end }}
+{{- with $root.Values.logLevel }}
+- name: RUST_LOG
+  value: {{ quote . }}
+{{- end }}
+{{- with (get $root.Values (last .)).env }}
+{{ toYaml . }}
 {{- end }}
 {{- end }}
 

@@ -2,9 +2,6 @@
 {{- fail "controller.replicas must be 0 or 1: the controller elects no leader" }}
 {{- end }}
 {{- $packages := .Values.packages }}
-{{- if lt (int $packages.concurrentTests) 1 }}
-{{- fail "packages.concurrentTests must be 1 or more" }}
-{{- end }}
 {{- range $packages.egress }}
 {{- if or (eq (empty .cidr) (empty .pods)) (and .pods (empty .pods.namespace)) }}
 {{- fail "each of packages.egress needs either cidr, or pods with a namespace" }}
@@ -16,31 +13,28 @@ apiVersion: v1
 kind: Secret
 metadata:
   {{- include "botscreen.metadata" (list . "packages") | nindent 2 }}
+{{- if compact (values $registry) }}
 data:
   {{- range $key, $value := $registry }}
-  {{- if not (kindIs "string" (default "" $value)) }}
-  {{- fail (printf "the value for %s under `packages` must be text" $key) }}
-  {{- end }}
   {{- with $value }}
   {{ $key }}: {{ b64enc . | quote }}
   {{- end }}
   {{- end }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "botscreen.metadata" (list . "controller") | nindent 2 }}
 spec:
-  replicas: {{ .Values.controller.replicas }}
+  replicas: {{ int .Values.controller.replicas }}
   # One controller at a time. Running screens do not need it.
   strategy: {type: Recreate}
   selector:
     matchLabels: {{- include "botscreen.selector" "controller" | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "botscreen.selector" "controller" | nindent 8 }}
-      annotations:
-        checksum/packages: {{ toJson $registry | sha256sum | quote }}
+      {{- include "botscreen.podMetadata" (list . "controller" (dict "checksum/packages" (toJson $registry | sha256sum))) | nindent 6 }}
     spec:
       {{- include "botscreen.pod" (list . "controller") | nindent 6 }}
       volumes:
@@ -61,8 +55,7 @@ spec:
             - {name: registry-credentials, mountPath: /etc/botscreen/registry-credentials, readOnly: true}
             {{- end }}
           env:
-            - name: POD_NAMESPACE
-              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            {{- include "botscreen.env" (list . "controller") | nindent 12 }}
             - name: BOTSCREEN_GATEWAY_URL
               {{- $port := int .Values.gateway.service.port }}
               value: http://botscreen-gateway.{{ .Release.Namespace }}.svc{{ if ne $port 80 }}:{{ $port }}{{ end }}

@@ -7,18 +7,16 @@ kind: Deployment
 metadata:
   {{- include "botscreen.metadata" (list . "gateway") | nindent 2 }}
 spec:
-  replicas: {{ .Values.gateway.replicas }}
+  replicas: {{ int .Values.gateway.replicas }}
   strategy:
     rollingUpdate: {maxUnavailable: 0}
   selector:
     matchLabels: {{- include "botscreen.selector" "gateway" | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "botscreen.selector" "gateway" | nindent 8 }}
-      {{- with $webhook.url }}
-      annotations:
-        checksum/help-webhook: {{ sha256sum . | quote }}
-      {{- end }}
+      {{- $checksums := dict }}
+      {{- with $webhook.url }}{{ $checksums = dict "checksum/help-webhook" (sha256sum .) }}{{ end }}
+      {{- include "botscreen.podMetadata" (list . "gateway" $checksums) | nindent 6 }}
     spec:
       {{- include "botscreen.pod" (list . "gateway") | nindent 6 }}
       containers:
@@ -27,8 +25,11 @@ spec:
             - {name: http, containerPort: 8080}
             - {name: metrics, containerPort: 9090}
           env:
-            - name: POD_NAMESPACE
-              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            {{- include "botscreen.env" (list . "gateway") | nindent 12 }}
+            {{- if and .Values.watchNamespaces (not .Values.rbac.tokenReviews) }}
+            - name: BOTSCREEN_TOKEN_REVIEWS
+              value: "false"
+            {{- end }}
             - name: BOTSCREEN_BOT_SERVER_LIMIT
               value: {{ int .Values.packages.botServerLimit | quote }}
             {{- with .Values.externalURL }}
@@ -48,7 +49,7 @@ spec:
             {{- end }}
 ---
 {{- $service := .Values.gateway.service }}
-{{- $annotations := deepCopy $service.annotations }}
+{{- $annotations := deepCopy (default dict $service.annotations) }}
 {{- with .Values.externalURL }}
 {{- $_ := set $annotations "botscreen.dev/external-url" . }}
 {{- end }}

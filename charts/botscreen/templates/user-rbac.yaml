@@ -1,54 +1,55 @@
 {{- /* Roles to bind, with a RoleBinding, in the namespaces that have screens. */}}
-{{- $grants := dict "use" (list "use") "view" (list "view") "control" (list "view" "control") }}
-{{- range $name, $subresources := $grants }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: botscreen-{{ $name }}
-  labels: {{- include "botscreen.labels" $ | nindent 4 }}
-rules:
-  - apiGroups: [botscreen.dev]
-    resources:
-      {{- range $subresources }}
-      - botscreens/{{ . }}
-      {{- end }}
-      {{- if eq $name "use" }}
-      - packageservers/use
-      {{- end }}
-    verbs: [create]
+{{- define "botscreen.rules.use" }}
+- apiGroups: [botscreen.dev]
+  resources: [botscreens/use, packageservers/use]
+  verbs: [create]
 {{- end }}
----
-# What `kubectl botscreen` needs in a screen's namespace. The token controls every screen there.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: botscreen-console
-  labels: {{- include "botscreen.labels" . | nindent 4 }}
-rules:
-  - apiGroups: [botscreen.dev]
-    resources: [botscreens]
-    verbs: [get, list, watch]
-  - apiGroups: [""]
-    resources: [serviceaccounts/token]
-    resourceNames: [botscreen-console]
-    verbs: [create]
----
-# What `kubectl botscreen` needs to reach the gateway. Bind it in the operator's namespace alone:
-# a pod's name is not known beforehand, so it opens a port-forward to every pod where it is bound.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: botscreen-port-forward
-  labels: {{- include "botscreen.labels" . | nindent 4 }}
-rules:
-  - apiGroups: [""]
-    resources: [services, pods]
-    verbs: [get, list]
-  - apiGroups: [""]
-    resources: [pods/portforward]
-    verbs: [get, create]
-{{- if .Values.rbac.aggregate }}
+
+{{- define "botscreen.rules.view" }}
+- apiGroups: [botscreen.dev]
+  resources: [botscreens/view]
+  verbs: [create]
+{{- end }}
+
+{{- define "botscreen.rules.control" }}
+- apiGroups: [botscreen.dev]
+  resources: [botscreens/view, botscreens/control]
+  verbs: [create]
+{{- end }}
+
+{{- /* What `kubectl botscreen` needs in a screen's namespace. The token controls every screen there. */}}
+{{- define "botscreen.rules.console" }}
+- apiGroups: [botscreen.dev]
+  resources: [botscreens]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [serviceaccounts/token]
+  resourceNames: [botscreen-console]
+  verbs: [create]
+{{- end }}
+
+{{- /*
+What `kubectl botscreen` needs to reach the gateway. Bind it in the operator's namespace alone:
+a pod's name is not known beforehand, so it opens a port-forward to every pod where it is bound.
+*/}}
+{{- define "botscreen.rules.port-forward" }}
+- apiGroups: [""]
+  resources: [services, pods]
+  verbs: [get, list]
+- apiGroups: [""]
+  resources: [pods/portforward]
+  verbs: [get, create]
+{{- end }}
+
+{{- range $namespace := default (list "") .Values.watchNamespaces }}
+{{- range list "use" "view" "control" "console" }}
+{{- include "botscreen.role" (list $ (print "botscreen-" .) $namespace (print "botscreen.rules." .)) }}
+{{- end }}
+{{- end }}
+{{- $own := ternary "" .Release.Namespace (empty .Values.watchNamespaces) }}
+{{- include "botscreen.role" (list . "botscreen-port-forward" $own "botscreen.rules.port-forward") }}
+
+{{- if and .Values.rbac.aggregate (not .Values.watchNamespaces) }}
 ---
 # Not botscreens/view: a desktop shows logins, and the built-in role reads no Secrets.
 apiVersion: rbac.authorization.k8s.io/v1

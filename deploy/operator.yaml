@@ -1,0 +1,766 @@
+# Generated from charts/botscreen by: deploy/render.sh
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: botscreen-controller
+  namespace: "botscreen-system"
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: controller
+spec:
+  # Neither a single replica nor a broken one may block a drain.
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: botscreen
+      app.kubernetes.io/component: controller
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: botscreen-gateway
+  namespace: "botscreen-system"
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: gateway
+spec:
+  # Neither a single replica nor a broken one may block a drain.
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: botscreen
+      app.kubernetes.io/component: gateway
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: botscreen-controller
+  namespace: "botscreen-system"
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: controller
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: botscreen-gateway
+  namespace: "botscreen-system"
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: gateway
+---
+# A Secret, because a proxy's address may hold a password.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: botscreen-packages
+  namespace: "botscreen-system"
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: packages
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: botscreen-controller
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [botscreen.dev]
+    resources: [botscreens, packageservers]
+    verbs: [get, list, watch]
+  - apiGroups: [botscreen.dev]
+    resources: [botscreens/status, packageservers/status]
+    verbs: [patch]
+  # Some clusters ask this of whoever sets an owner reference.
+  - apiGroups: [botscreen.dev]
+    resources: [botscreens/finalizers, packageservers/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [pods, configmaps, persistentvolumeclaims]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [secrets, serviceaccounts]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: botscreen-gateway
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # It patches the run-request annotation.
+  - apiGroups: [botscreen.dev]
+    resources: [botscreens]
+    verbs: [get, list, watch, patch]
+  # It wakes servers too, and registers those that bots ask for, with their Secrets. It reads no Secret.
+  - apiGroups: [botscreen.dev]
+    resources: [packageservers]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, delete]
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: botscreen-use
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [botscreen.dev]
+    resources: [botscreens/use, packageservers/use]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: botscreen-view
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [botscreen.dev]
+    resources: [botscreens/view]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: botscreen-control
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [botscreen.dev]
+    resources: [botscreens/view, botscreens/control]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: botscreen-console
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [botscreen.dev]
+    resources: [botscreens]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [botscreen-console]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: botscreen-port-forward
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [services, pods]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    verbs: [get, create]
+---
+# Not botscreens/view: a desktop shows logins, and the built-in role reads no Secrets.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: botscreen-aggregate-to-view
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [botscreen.dev]
+    resources: [botscreens, packageservers]
+    verbs: [get, list, watch]
+---
+# These roles can already read the bot's Secret and make the console's token.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: botscreen-aggregate-to-edit
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [botscreen.dev]
+    resources: [botscreens, packageservers]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [botscreen.dev]
+    resources: [botscreens/use, botscreens/view, botscreens/control, packageservers/use]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: botscreen-controller
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: botscreen-controller}
+subjects:
+  - {kind: ServiceAccount, name: botscreen-controller, namespace: "botscreen-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: botscreen-gateway
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: botscreen-gateway}
+subjects:
+  - {kind: ServiceAccount, name: botscreen-gateway, namespace: "botscreen-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: botscreen-controller
+  namespace: "botscreen-system"
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [botscreen-ca, botscreen-identity]
+    verbs: [get, list, watch, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [botscreen-controller]
+    verbs: [get, update]
+  # The NetworkPolicy probe needs a gateway's address.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: botscreen-gateway
+  namespace: "botscreen-system"
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [botscreen-identity]
+    verbs: [get, list, watch]
+  # A Lease records each link that has been used.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create, list, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: botscreen-controller
+  namespace: "botscreen-system"
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: botscreen-controller}
+subjects:
+  - {kind: ServiceAccount, name: botscreen-controller, namespace: "botscreen-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: botscreen-gateway
+  namespace: "botscreen-system"
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: botscreen-gateway}
+subjects:
+  - {kind: ServiceAccount, name: botscreen-gateway, namespace: "botscreen-system"}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: botscreen-gateway
+  namespace: "botscreen-system"
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: gateway
+spec:
+  type: ClusterIP
+  selector:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/component: gateway
+  ports:
+    - name: http
+      port: 80
+      targetPort: http
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: botscreen-controller
+  namespace: "botscreen-system"
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: controller
+spec:
+  replicas: 1
+  # One controller at a time. Running screens do not need it.
+  strategy: {type: Recreate}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: botscreen
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: botscreen
+        app.kubernetes.io/component: controller
+      annotations:
+        checksum/packages: 42f99a921f3d1af5db56feca65f133639d0afdd506a495b58a4e4cf4982a4288
+    spec:
+      serviceAccountName: botscreen-controller
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: botscreen
+                    app.kubernetes.io/component: controller
+      topologySpreadConstraints:
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: botscreen
+              app.kubernetes.io/component: controller
+      volumes:
+        - name: packages
+          secret: {secretName: botscreen-packages}
+      containers:
+        -
+          name: controller
+          image: "botscreen/operator:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args: [controller]
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 25m
+              memory: 64Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          ports:
+            - {name: metrics, containerPort: 9090}
+          volumeMounts:
+            - {name: packages, mountPath: /etc/botscreen/packages, readOnly: true}
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.namespace}}
+            - name: RUST_LOG
+              value: "info"
+            - name: BOTSCREEN_GATEWAY_URL
+              value: http://botscreen-gateway.botscreen-system.svc
+            - name: BOTSCREEN_DESKTOP_IMAGE
+              value: "botscreen/desktop:0.1.0"
+            - name: BOTSCREEN_RUNNER_IMAGE
+              value: "botscreen/runner:0.1.0"
+            - name: BOTSCREEN_REGISTRY_SETTINGS
+              value: /etc/botscreen/packages,/etc/botscreen/registry-credentials
+            - name: BOTSCREEN_REGISTRY_EGRESS
+              value: "[]"
+            - name: BOTSCREEN_CONCURRENT_TESTS
+              value: "4"
+            - name: BOTSCREEN_PULL_POLICY
+              value: IfNotPresent
+            - name: BOTSCREEN_ALLOW_UNSANDBOXED
+              value: "true"
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: botscreen-gateway
+  namespace: "botscreen-system"
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/component: gateway
+spec:
+  replicas: 1
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: botscreen
+      app.kubernetes.io/component: gateway
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: botscreen
+        app.kubernetes.io/component: gateway
+    spec:
+      serviceAccountName: botscreen-gateway
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: botscreen
+                    app.kubernetes.io/component: gateway
+      topologySpreadConstraints:
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: botscreen
+              app.kubernetes.io/component: gateway
+      containers:
+        -
+          name: gateway
+          image: "botscreen/operator:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args: [gateway]
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 25m
+              memory: 64Mi
+          terminationMessagePolicy: FallbackToLogsOnError
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          ports:
+            - {name: http, containerPort: 8080}
+            - {name: metrics, containerPort: 9090}
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.namespace}}
+            - name: RUST_LOG
+              value: "info"
+            - name: BOTSCREEN_BOT_SERVER_LIMIT
+              value: "10"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: botscreen-gateway-botscreens.botscreen-system
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  # Defaults are written out: the field is replaced whole, so each apply would otherwise be a change.
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: ["botscreen.dev"]
+        apiVersions: [v1alpha1]
+        resources: [botscreens]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+  matchConditions:
+    - name: gateway
+      expression: request.userInfo.username == "system:serviceaccount:botscreen-system:botscreen-gateway"
+  validations:
+    - message: the gateway may change nothing of a BotScreen but its run-request annotation
+      expression: |-
+        request.operation == "UPDATE" && object.spec == oldObject.spec &&
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        [object, oldObject].all(each, each.metadata.?annotations.orValue({}).all(key,
+          key in ["botscreen.dev/run-request"] ||
+          object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: botscreen-gateway-leases.botscreen-system
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  # Defaults are written out: the field is replaced whole, so each apply would otherwise be a change.
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: ["coordination.k8s.io"]
+        apiVersions: [v1]
+        resources: [leases]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+  matchConditions:
+    - name: gateway
+      expression: request.userInfo.username == "system:serviceaccount:botscreen-system:botscreen-gateway"
+  validations:
+    # Not the controller's, which is in the same namespace.
+    - message: the gateway may create and delete only the Leases that record spent links
+      expression: |-
+        request.operation != "UPDATE" && [request.operation == "CREATE" ? object : oldObject].all(lease,
+          lease.metadata.name.startsWith("ticket-") &&
+          "botscreen.dev/spent-ticket-expires" in lease.metadata.?labels.orValue({}))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: botscreen-gateway-packageservers.botscreen-system
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  # Defaults are written out: the field is replaced whole, so each apply would otherwise be a change.
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: ["botscreen.dev"]
+        apiVersions: [v1alpha1]
+        resources: [packageservers]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+  matchConditions:
+    - name: gateway
+      expression: request.userInfo.username == "system:serviceaccount:botscreen-system:botscreen-gateway"
+  validations:
+    - message: the gateway may create only a bot's own PackageServer, owned by its screen
+      expression: |-
+        request.operation != "CREATE" ||
+        object.metadata.?labels[?"botscreen.dev/registered-by"].orValue("") == "bot" && size(object.metadata.labels) == 1 &&
+        !has(object.metadata.annotations) && !has(object.metadata.finalizers) &&
+        object.metadata.?ownerReferences.orValue([]).map(owner, owner.kind) == ["BotScreen"] &&
+        object.spec.?screenRef.?name.orValue("") == object.metadata.ownerReferences[0].name
+    - message: the gateway may change nothing of a PackageServer's metadata but its run-request and test-request annotations
+      expression: |-
+        request.operation != "UPDATE" ||
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        [object, oldObject].all(each, each.metadata.?annotations.orValue({}).all(key,
+          key in ["botscreen.dev/run-request","botscreen.dev/test-request"] ||
+          object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))
+    - message: the gateway may change or delete only a PackageServer that a bot registered
+      expression: |-
+        request.operation == "CREATE" || request.operation == "UPDATE" && object.spec == oldObject.spec ||
+        oldObject.metadata.?labels[?"botscreen.dev/registered-by"].orValue("") == "bot"
+    # A list of what is allowed, so that a field which is added later is refused until it is named here.
+    - message: the gateway may write only a PackageServer with the settings and Secrets that a bot can give it
+      expression: |-
+        request.operation == "DELETE" || request.operation == "UPDATE" && object.spec == oldObject.spec ||
+        (request.operation == "CREATE" ? [dyn(object.spec)] : [dyn(object.spec), dyn(oldObject.spec)]).all(spec,
+          spec.all(field,
+            field in ["registry", "package", "version", "screenRef", "executable", "args", "env", "workspace", "timeouts", "idleTimeout"] ||
+            field in ["cache", "pod"] && size(spec[field]) == 0 ||
+            field == "allowInstallScripts" && !spec[field]) &&
+          spec.?env.orValue([]).all(variable,
+            !has(variable.valueFrom) || variable.valueFrom.secretKeyRef.name.startsWith("bot-values-")))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: botscreen-gateway-secrets.botscreen-system
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  # Defaults are written out: the field is replaced whole, so each apply would otherwise be a change.
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [secrets]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+  matchConditions:
+    - name: gateway
+      expression: request.userInfo.username == "system:serviceaccount:botscreen-system:botscreen-gateway"
+  validations:
+    # The type matters: Kubernetes fills a Secret of the service-account type with a token.
+    - message: the gateway may create only the Secret of a bot's own PackageServer
+      expression: |-
+        request.operation != "CREATE" ||
+        object.metadata.name.startsWith("bot-values-") && object.type == "Opaque" && object.?immutable.orValue(false) &&
+        object.metadata.?labels[?"botscreen.dev/registered-by"].orValue("") == "bot" && size(object.metadata.labels) == 1 &&
+        !has(object.metadata.annotations) && !has(object.metadata.finalizers) &&
+        object.metadata.?ownerReferences.orValue([]).map(owner, owner.kind) == ["PackageServer"]
+    - message: the gateway may delete only the Secret of a bot's own PackageServer
+      expression: |-
+        request.operation == "CREATE" ||
+        request.operation == "DELETE" && oldObject.metadata.name.startsWith("bot-values-") &&
+        oldObject.metadata.?labels[?"botscreen.dev/registered-by"].orValue("") == "bot"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: botscreen-gateway-botscreens.botscreen-system
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: botscreen-gateway-botscreens.botscreen-system
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: botscreen-gateway-leases.botscreen-system
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: botscreen-gateway-leases.botscreen-system
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: botscreen-gateway-packageservers.botscreen-system
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: botscreen-gateway-packageservers.botscreen-system
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: botscreen-gateway-secrets.botscreen-system
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: botscreen-gateway-secrets.botscreen-system
+  validationActions: [Deny]
