@@ -127,6 +127,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, delete]
+  # A take-over holds off a drain even while the controller is away.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [create]
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
@@ -681,6 +685,38 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: botscreen-gateway-poddisruptionbudgets.botscreen-system
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  # Defaults are written out: the field is replaced whole, so each apply would otherwise be a change.
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: ["policy"]
+        apiVersions: [v1]
+        resources: [poddisruptionbudgets]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+  matchConditions:
+    - name: gateway
+      expression: request.userInfo.username == "system:serviceaccount:botscreen-system:botscreen-gateway"
+  validations:
+    - message: the gateway may create only the disruption budget of one screen
+      expression: |-
+        request.operation == "CREATE" && !has(object.metadata.finalizers) &&
+        object.metadata.?ownerReferences.orValue([]).map(owner, owner.kind) == ["BotScreen"] &&
+        "botscreen.dev/screen" in object.spec.?selector.?matchLabels.orValue({}) &&
+        has(object.spec.minAvailable) && object.spec.minAvailable == 1
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: botscreen-gateway-secrets.botscreen-system
   labels:
     app.kubernetes.io/name: botscreen
@@ -751,6 +787,18 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 spec:
   policyName: botscreen-gateway-packageservers.botscreen-system
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: botscreen-gateway-poddisruptionbudgets.botscreen-system
+  labels:
+    app.kubernetes.io/name: botscreen
+    app.kubernetes.io/instance: "botscreen"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: botscreen-gateway-poddisruptionbudgets.botscreen-system
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -50,7 +50,7 @@ install_chart() {
   # An interrupted helm leaves a record that would block every later upgrade.
   kubectl --namespace "$namespace" delete secret --selector 'owner=helm,status in (pending-install,pending-upgrade)' >/dev/null
   helm upgrade --install botscreen "$repo/charts/botscreen" --namespace "$namespace" \
-    --reset-values --force-conflicts --history-max 3 "${values[@]}" >/dev/null
+    --reset-values --server-side=true --force-conflicts --history-max 3 "${values[@]}" >/dev/null
 }
 
 explain() {

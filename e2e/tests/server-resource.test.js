@@ -147,7 +147,7 @@ test("a server applied before its lock, its screen and its Secret converges, and
   assert.deepEqual([status.resolvedVersion, status.lockDigest], ["1.0.0", (await source.resource()).status.lockDigest]);
   assert.deepEqual(
     status.conditions.map(({ type }) => type),
-    ["Ready", "Running"],
+    ["Ready", "Reconciling", "Running"],
   );
   assert.match(await ns.kubectl(["get", "ps", "z-older"]), /PACKAGE +VERSION +PHASE.*\nz-older +\S+ +1\.0\.0 +Ready/);
 

@@ -1,7 +1,7 @@
 {{- /*
 The gateway faces the network, and RBAC can only let it write all of a kind. These policies leave it
 what operator/src/gateway writes: requests in annotations, a bot's own servers with their Secrets,
-and the records of spent links.
+the records of spent links, and the disruption budget of a screen that a person holds.
 */}}
 
 {{- /* True if an update leaves the metadata alone, but for the listed annotations. */}}
@@ -83,8 +83,17 @@ object.metadata.?ownerReferences.orValue([]).map(owner, owner.kind) == [{{ quote
       "botscreen.dev/spent-ticket-expires" in lease.metadata.?labels.orValue({}))
 {{- end }}
 
+{{- define "botscreen.policy.poddisruptionbudgets" }}
+- message: the gateway may create only the disruption budget of one screen
+  expression: |-
+    request.operation == "CREATE" && !has(object.metadata.finalizers) &&
+    object.metadata.?ownerReferences.orValue([]).map(owner, owner.kind) == ["BotScreen"] &&
+    "botscreen.dev/screen" in object.spec.?selector.?matchLabels.orValue({}) &&
+    has(object.spec.minAvailable) && object.spec.minAvailable == 1
+{{- end }}
+
 {{- if ne (toString (.Values.admissionPolicy).enabled) "false" }}
-{{- $groups := dict "botscreens" "botscreen.dev" "packageservers" "botscreen.dev" "secrets" "" "leases" "coordination.k8s.io" }}
+{{- $groups := dict "botscreens" "botscreen.dev" "packageservers" "botscreen.dev" "secrets" "" "leases" "coordination.k8s.io" "poddisruptionbudgets" "policy" }}
 {{- range $resource, $group := $groups }}
 {{- $name := printf "botscreen-gateway-%s.%s" $resource $.Release.Namespace }}
 ---

@@ -63,6 +63,10 @@
 - apiGroups: [""]
   resources: [secrets]
   verbs: [create, delete]
+# A take-over holds off a drain even while the controller is away.
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [create]
 {{- if and $values.watchNamespaces (not $values.rbac.tokenReviews) }}
 # It checks a token's signature itself, and then that its account still exists.
 - apiGroups: [""]

@@ -90,7 +90,7 @@ pub struct BotScreenStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "timeline_schema")]
     pub timeline: Vec<Entry>,
-    /// Ready and Running, and while they are true, Stalled and Reconciling.
+    /// Ready, Reconciling and Running, and while it is true, Stalled.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

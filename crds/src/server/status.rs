@@ -85,7 +85,7 @@ pub struct PackageServerStatus {
     /// The controller's notes on what it has done.
     #[serde(default)]
     pub record: Record,
-    /// Ready and Running, and while they are true, Stalled, Reconciling and ToolsChanged.
+    /// Ready, Reconciling and Running, and while they are true, Stalled and ToolsChanged.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -81,14 +81,19 @@ pub struct Conditions<'a> {
 }
 
 impl Conditions<'_> {
-    /// Ready, with Reconciling or Stalled while that is true, as kstatus reads them.
+    /// Ready and Reconciling, with Stalled while that is true, as kstatus reads them. Reconciling is
+    /// there when false too, since `kubectl wait` can wait for only one condition, and that one
+    /// covers both ends.
     pub fn of(&self, outcome: &Outcome) -> Vec<Condition> {
-        let (kind, cause) = match outcome {
-            Outcome::Ready(cause) => return vec![self.one(READY, true, cause)],
-            Outcome::Waiting(cause) => (RECONCILING, cause),
-            Outcome::Stalled(cause) => (STALLED, cause),
-        };
-        vec![self.one(READY, false, cause), self.one(kind, true, cause)]
+        let cause = outcome.cause();
+        let mut conditions = vec![
+            self.one(READY, matches!(outcome, Outcome::Ready(_)), cause),
+            self.one(RECONCILING, matches!(outcome, Outcome::Waiting(_)), cause),
+        ];
+        if matches!(outcome, Outcome::Stalled(_)) {
+            conditions.push(self.one(STALLED, true, cause));
+        }
+        conditions
     }
 
     pub fn one(&self, kind: &str, holds: bool, cause: &Cause) -> Condition {

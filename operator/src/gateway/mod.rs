@@ -68,6 +68,9 @@ pub struct Args {
     /// Token audiences to accept beside botscreen.dev
     #[arg(long, env = "BOTSCREEN_EXTRA_AUDIENCES", value_delimiter = ',')]
     extra_audiences: Vec<String>,
+    /// Whether it may ask for reviews of the whole cluster. If not, it accepts only ServiceAccounts
+    #[arg(long, env = "BOTSCREEN_TOKEN_REVIEWS", default_value_t = true, action = clap::ArgAction::Set)]
+    token_reviews: bool,
     /// A Slack-compatible webhook that hears of requests for help
     #[arg(
         long,
@@ -116,8 +119,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         screens: mirror::Mirror::watch(&source, pods.clone()).await?,
         servers: mirror::Mirror::watch(&source, pods.clone()).await?,
         bot_server_limit: args.bot_server_limit,
-        reviews: auth::Reviews::new(client.clone(), args.extra_audiences),
         listings: auth::Listings::default(),
+        reviews: auth::Reviews::new(client.clone(), args.extra_audiences, args.token_reviews),
         spent: spent::SpentTickets::start(client.clone(), &args.namespace),
         webhook: webhook.map(help::Webhook::new).transpose()?,
         closing: CancellationToken::new(),

@@ -261,7 +261,8 @@ fn unscheduled(situation: &Situation, decision: &Decision, verdict: Option<&str>
 fn in_doubt(situation: &Situation, decision: &Decision, cause: Cause) -> Standing {
     let Situation { before, now, .. } = *situation;
     let fresh = decision.asked == Asked::Start || situation.spec_is_new();
-    let since = match (before.phase, before.condition(condition::RECONCILING)) {
+    let waiting = before.condition(condition::RECONCILING);
+    let since = match (before.phase, waiting.filter(|c| c.status == "True")) {
         _ if fresh => now,
         (Some(Phase::Blocked), _) => return blocked(cause),
         (_, Some(waiting)) => waiting.last_transition_time.0,

@@ -2,6 +2,7 @@
 
 mod grant;
 mod listing;
+mod issuer;
 mod permit;
 mod reviews;
 mod server;

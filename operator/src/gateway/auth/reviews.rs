@@ -1,16 +1,17 @@
 //! Asks the API server whose a token is and what that user may do, and remembers for a moment.
 
-use super::grant::sha256;
+use super::{grant::sha256, issuer::{KEYS_PATH, Keys}};
 use botscreen_protocol::{
     Code, Error,
     gateway::{AUDIENCE, CONSOLE_SERVICE_ACCOUNT},
 };
 use k8s_openapi::api::{
     authentication::v1::{TokenReview, TokenReviewSpec},
-    authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
+    authorization::v1::{LocalSubjectAccessReview, ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
+    core::v1::ServiceAccount,
 };
 use kube::{Api, api::PostParams};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, HashMap},
     hash::Hash,
@@ -64,6 +65,9 @@ pub struct Right {
 pub struct Reviews {
     client: kube::Client,
     audiences: Vec<String>,
+    /// False for a gateway with Roles alone, which can ask only within the namespaces that it serves.
+    cluster_wide: bool,
+    keys: Memory<(), Keys>,
     in_flight: Semaphore,
     /// By the token's hash.
     users: Memory<String, Option<User>>,
@@ -71,13 +75,15 @@ pub struct Reviews {
 }
 
 impl Reviews {
-    pub fn new(client: kube::Client, extra_audiences: Vec<String>) -> Self {
+    pub fn new(client: kube::Client, extra_audiences: Vec<String>, cluster_wide: bool) -> Self {
         let extra = extra_audiences
             .into_iter()
             .filter(|audience| !audience.is_empty());
         Self {
             client,
             audiences: extra.chain([AUDIENCE.to_owned()]).collect(),
+            cluster_wide,
+            keys: Memory(Mutex::default()),
             in_flight: Semaphore::new(TOKEN_REVIEWS),
             users: Memory(Mutex::default()),
             rights: Memory(Mutex::default()),
@@ -95,7 +101,8 @@ impl Reviews {
             }
         };
         user.ok_or_else(|| {
-            let message = format!("the token is neither a bot's nor a current Kubernetes token with the audience {AUDIENCE}");
+            let whose = if self.cluster_wide { "" } else { ", of a ServiceAccount in a watched namespace" };
+            let message = format!("the token is neither a bot's nor a current Kubernetes token with the audience {AUDIENCE}{whose}");
             Error::new(Code::Unauthenticated, message)
         })
     }
@@ -105,18 +112,17 @@ impl Reviews {
             .in_flight
             .try_acquire()
             .map_err(|_| Error::new(Code::TooMany, "too many tokens are being checked"))?;
+        if !self.cluster_wide {
+            return answer("a token's check", self.check_token(token)).await;
+        }
         let spec = TokenReviewSpec {
             token: token.to_owned().into(),
             audiences: Some(self.audiences.clone()),
         };
-        let status = self
-            .create(TokenReview {
-                spec,
-                ..Default::default()
-            })
-            .await?
-            .status
-            .unwrap_or_default();
+        let review = TokenReview { spec, ..Default::default() };
+        let (api, params) = (Api::all(self.client.clone()), PostParams::default());
+        let review = answer("a TokenReview", api.create(&params, &review)).await?;
+        let status = review.status.unwrap_or_default();
         // An authenticator that ignores audiences says yes, and names none of ours.
         let ours = status
             .audiences
@@ -140,6 +146,38 @@ impl Reviews {
         }))
     }
 
+    /// As a TokenReview, but that a token outlives the pod that it is bound to.
+    async fn check_token(&self, token: &str) -> kube::Result<Option<User>> {
+        let keys = match self.keys.recall(&()) {
+            Some(keys) => keys,
+            None => {
+                let request = http::Request::get(KEYS_PATH).body(Vec::new());
+                let keys: Keys = self.client.request(request.map_err(kube::Error::HttpError)?).await?;
+                self.keys.remember((), keys.clone(), true);
+                keys
+            }
+        };
+        let Some(bearer) = keys.verify(token, &self.audiences, jiff::Timestamp::now()) else {
+            return Ok(None);
+        };
+        let (namespace, account) = (bearer.namespace, bearer.account);
+        let accounts = Api::<ServiceAccount>::namespaced(self.client.clone(), &namespace);
+        let stored = if_served(accounts.get(&account.name).await)?;
+        let exists = stored.is_some_and(|ServiceAccount { metadata, .. }| {
+            metadata.uid.as_ref() == Some(&account.uid) && metadata.deletion_timestamp.is_none()
+        });
+        Ok(exists.then(|| User {
+            name: format!("system:serviceaccount:{namespace}:{}", account.name),
+            groups: vec![
+                "system:serviceaccounts".into(),
+                format!("system:serviceaccounts:{namespace}"),
+                "system:authenticated".into(),
+            ],
+            uid: Some(account.uid),
+            extra: None,
+        }))
+    }
+
     pub async fn allows(&self, user: &User, right: Right) -> Result<bool, Error> {
         let key = (user.clone(), right.clone());
         if let Some(allowed) = self.rights.recall(&key) {
@@ -155,45 +193,54 @@ impl Reviews {
                 group: Some("botscreen.dev".into()),
                 resource: Some(right.resource.into()),
                 subresource: Some(right.subresource.into()),
-                namespace: right.namespace,
+                namespace: right.namespace.clone(),
                 name: right.name,
                 ..Default::default()
             }),
             ..Default::default()
         };
-        let review = self
-            .create(SubjectAccessReview {
-                spec,
-                ..Default::default()
-            })
-            .await?;
-        let allowed = review.status.is_some_and(|status| status.allowed);
+        let allowed = answer("a SubjectAccessReview", self.review_access(spec, right.namespace)).await?;
         self.rights.remember(key, allowed, allowed);
         Ok(allowed)
     }
 
-    async fn create<K>(&self, review: K) -> Result<K, Error>
-    where
-        K: kube::Resource<DynamicType = ()>
-            + Clone
-            + std::fmt::Debug
-            + Serialize
-            + DeserializeOwned,
-    {
-        let api = Api::<K>::all(self.client.clone());
-        let cause =
-            match tokio::time::timeout(PATIENCE, api.create(&PostParams::default(), &review)).await
-            {
-                Ok(Ok(answer)) => return Ok(answer),
-                Ok(Err(error)) => error.to_string(),
-                Err(elapsed) => elapsed.to_string(),
-            };
-        tracing::warn!(cause, "a {} failed", K::kind(&()));
-        Err(Error::new(
-            Code::Unavailable,
-            "the API server cannot check the caller just now",
-        ))
+    async fn review_access(&self, spec: SubjectAccessReviewSpec, namespace: Option<String>) -> kube::Result<bool> {
+        let (client, params) = (self.client.clone(), PostParams::default());
+        // It is the caller's text, and becomes part of a path.
+        let is_plain = |name: &String| {
+            (1..=63).contains(&name.len())
+                && name.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        };
+        let status = if self.cluster_wide {
+            let review = SubjectAccessReview { spec, ..Default::default() };
+            Api::all(client).create(&params, &review).await?.status
+        } else if let Some(namespace) = namespace.filter(is_plain) {
+            let review = LocalSubjectAccessReview { spec, ..Default::default() };
+            let api = Api::namespaced(client, &namespace);
+            if_served(api.create(&params, &review).await)?.and_then(|review| review.status)
+        } else {
+            None
+        };
+        Ok(status.is_some_and(|status| status.allowed))
     }
+}
+
+/// Nothing, for what does not exist or lies in a namespace where the gateway has no Role.
+fn if_served<T>(outcome: kube::Result<T>) -> kube::Result<Option<T>> {
+    match outcome {
+        Err(kube::Error::Api(status)) if matches!(status.code, 403 | 404) => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+async fn answer<T>(what: &str, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+    let cause = match tokio::time::timeout(PATIENCE, call).await {
+        Ok(Ok(answer)) => return Ok(answer),
+        Ok(Err(error)) => error.to_string(),
+        Err(elapsed) => elapsed.to_string(),
+    };
+    tracing::warn!(cause, "{what} failed");
+    Err(Error::new(Code::Unavailable, "the API server cannot check the caller just now"))
 }
 
 struct Memory<K, V>(Mutex<HashMap<K, (Instant, V)>>);

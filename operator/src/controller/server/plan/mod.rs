@@ -194,7 +194,8 @@ impl Planner<'_> {
     fn missing(&self, phase: Phase, cause: Cause) -> Standing {
         let is_new = Some(self.before.observed_generation) != self.server.metadata.generation;
         let stalled = self.before.condition(condition::STALLED);
-        let left = match self.before.condition(condition::RECONCILING) {
+        let waiting = self.before.condition(condition::RECONCILING);
+        let left = match waiting.filter(|c| c.status == "True") {
             _ if is_new => Some(PATIENCE.unsigned_abs()),
             _ if stalled.is_some_and(|stalled| stalled.reason == cause.reason) => None,
             waiting => time_left(

@@ -299,7 +299,7 @@ impl World {
         ];
         let flags = flags
             .into_iter()
-            .filter(|kind| status.condition(kind).is_some());
+            .filter(|kind| status.condition(kind).is_some_and(|c| c.status == "True"));
         let verdict = [
             status.phase.unwrap().to_string(),
             status.ready().unwrap().reason.clone(),

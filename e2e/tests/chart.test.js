@@ -1,0 +1,189 @@
+// What the chart and deploy/ render. Nothing is installed here: alone/uninstall.test.js does that.
+import assert from "node:assert/strict";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { test } from "node:test";
+import { chart, helm3, parseObjects, pick, render, template } from "../lib/chart.js";
+import { scratchFolder } from "../lib/cli.js";
+import { kubectl, repo, run } from "../lib/run.js";
+
+const file = (path) => readFileSync(join(repo, path), "utf8");
+const container = (objects, name) => pick(objects, "Deployment", `botscreen-${name}`).spec.template.spec.containers[0];
+const variable = (objects, name, key) => container(objects, name).env.find((each) => each.name === key)?.value;
+
+const pod = {
+  nodeSelector: { pool: "system" },
+  tolerations: [{ key: "system", operator: "Exists" }],
+  affinity: { podAffinity: {} },
+  topologySpreadConstraints: [{ topologyKey: "rack", maxSkew: 2, whenUnsatisfiable: "DoNotSchedule" }],
+  priorityClassName: "system-cluster-critical",
+  podLabels: { team: "platform" },
+  podAnnotations: { note: "a: {{ b }}" },
+  env: [{ name: "HTTPS_PROXY", value: "http://proxy:3128" }],
+};
+const everything = {
+  externalURL: "https://screens.example.com:8443/",
+  ingress: { enabled: true, className: "edge", annotations: { "cert-manager.io/cluster-issuer": "public" } },
+  httpRoute: { enabled: true, parentRefs: [{ name: "public", namespace: "edge", sectionName: "https" }] },
+  metrics: {
+    serviceMonitor: { enabled: true, labels: { release: "prometheus" } },
+    prometheusRule: { enabled: true },
+    dashboard: { enabled: true, annotations: { grafana_folder: "Agents" } },
+  },
+  help: { webhook: { url: "https://chat.example.com/hook" } },
+  packages: { proxy: "http://proxy:3128", egress: [{ cidr: "10.0.0.1/32", ports: [{ port: 3128 }] }] },
+  image: { tag: 20260101 },
+  controller: pod,
+  gateway: pod,
+};
+const [plain, full] = await Promise.all([render(), render(everything)]);
+
+test("every render is the same, and Helm 3's is Helm 4's", async () => {
+  const [first, second, older] = await Promise.all(["helm", "helm", helm3].map((helm) => template(everything, helm)));
+  assert.equal(first, second);
+  const lines = (text) => text.split("\n").filter((line) => line.trim());
+  assert.deepEqual(lines(older).sort(), lines(first).sort());
+});
+
+test("a misspelt or impossible value is refused, by name", async () => {
+  const https = { externalURL: "https://screens.example.com" };
+  for (const [values, message] of [
+    [{ watchNamespace: ["a"] }, /'watchNamespace' not allowed/],
+    [{ gateway: { service: { nodeport: 1 } } }, /gateway\/service.*'nodeport' not allowed/],
+    [{ watchNamespaces: ["a,b"] }, /watchNamespaces\/0/],
+    [{ watchNamespaces: ["a", "a"] }, /watchNamespaces.*equal/],
+    [{ allowUnsandboxed: "false" }, /allowUnsandboxed.*want boolean/],
+    [{ externalURL: "screens.example.com" }, /externalURL/],
+    [{ packages: { concurrentTests: 0 } }, /concurrentTests.*minimum/],
+    [{ packages: { egress: [{}] } }, /packages.egress needs either cidr, or pods/],
+    [{ gateway: { podLabels: { "app.kubernetes.io/name": "x" } } }, /app\.kubernetes\.io\/name/],
+    [{ ingress: { enabled: true } }, /ingress.enabled needs externalURL/],
+    [{ ingress: { enabled: true }, externalURL: "https://example.com/screens" }, /without a path/],
+    [{ ingress: { enabled: true }, externalURL: "https://192.0.2.1" }, /not an IP address/],
+    [{ httpRoute: { enabled: true }, ...https }, /needs httpRoute.parentRefs/],
+  ]) {
+    await assert.rejects(template(values), { message }, JSON.stringify(values));
+  }
+  await assert.rejects(template({ replicas: 2 }, helm3), /Additional property replicas is not allowed/);
+});
+
+test("the schema closes every section, and docs/install.md has a row for each value", () => {
+  const leaves = ({ properties, additionalProperties }, path) => {
+    if (!properties) return [path.join(".")];
+    assert.equal(additionalProperties, false, path.join("."));
+    return Object.keys(properties).flatMap((key) => leaves(properties[key], [...path, key]));
+  };
+  const values = leaves(JSON.parse(file("charts/botscreen/values.schema.json")), []);
+  const cells = file("docs/install.md")
+    .split("## Values")[1]
+    .match(/^\| `.*? \|/gm);
+  const names = cells.join("").match(/(?<=`)[\w.]+(?=`)/g);
+  const both = (name) => new Set(["controller", "gateway"].map((each) => name.replace("COMPONENT", each)));
+  assert.deepEqual(names.flatMap((name) => [...both(name)]).sort(), values.sort());
+});
+
+test("with the values of a release that had none of the optional sections, the CRDs and policies stay", async () => {
+  const absent = (...keys) => Object.fromEntries(keys.map((key) => [key, null]));
+  const component = absent(...Object.keys(pod), "podDisruptionBudget");
+  const sections = absent("crds", "admissionPolicy", "ingress", "httpRoute", "metrics", "watchNamespaces", "logLevel");
+  const text = await template({ ...sections, controller: component, gateway: component });
+  assert.equal(text.match(/^kind: CustomResourceDefinition$/gm).length, 2);
+  assert.equal(text.match(/^kind: ValidatingAdmissionPolicy$/gm).length, 5);
+});
+
+test("each component has two replicas that keep apart, probes and a disruption budget", () => {
+  for (const name of ["controller", "gateway"]) {
+    const { replicas, selector, strategy, template } = pick(plain, "Deployment", `botscreen-${name}`).spec;
+    assert.deepEqual([replicas, strategy.rollingUpdate.maxUnavailable], [2, 0]);
+    const [apart] = template.spec.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution;
+    const budget = pick(plain, "PodDisruptionBudget", `botscreen-${name}`).spec;
+    for (const { labelSelector } of [apart.podAffinityTerm, ...template.spec.topologySpreadConstraints]) {
+      assert.deepEqual(labelSelector, selector);
+    }
+    assert.deepEqual([budget.selector, budget.maxUnavailable], [selector, 1]);
+    const { readinessProbe, livenessProbe } = container(plain, name);
+    assert.deepEqual([readinessProbe.httpGet.path, livenessProbe.httpGet.path], ["/readyz", "/healthz"]);
+  }
+});
+
+test("a pod's settings arrive as typed", () => {
+  const { podLabels, podAnnotations, env, ...fields } = pod;
+  for (const name of ["controller", "gateway"]) {
+    const { metadata, spec } = pick(full, "Deployment", `botscreen-${name}`).spec.template;
+    assert.partialDeepStrictEqual(metadata, { labels: podLabels, annotations: podAnnotations });
+    assert.partialDeepStrictEqual(spec, { ...fields, containers: [{ env, image: "botscreen/operator:20260101" }] });
+  }
+});
+
+test("externalURL gives the Ingress and the HTTPRoute their host, and the Ingress its TLS", async () => {
+  const ingress = pick(full, "Ingress", "botscreen-gateway");
+  assert.deepEqual(ingress.spec.tls, [{ hosts: ["screens.example.com"], secretName: "botscreen-gateway-tls" }]);
+  assert.equal(ingress.spec.rules[0].host, "screens.example.com");
+  const { hostnames, parentRefs, rules } = pick(full, "HTTPRoute", "botscreen-gateway").spec;
+  assert.deepEqual(hostnames, ["screens.example.com"]);
+  assert.partialDeepStrictEqual(parentRefs, everything.httpRoute.parentRefs);
+
+  const [port] = pick(full, "Service", "botscreen-gateway").spec.ports;
+  assert.equal(ingress.spec.rules[0].http.paths[0].backend.service.port.name, port.name);
+  assert.equal(rules[0].backendRefs[0].port, port.port);
+  assert.equal(variable(full, "gateway", "BOTSCREEN_EXTERNAL_URL"), everything.externalURL);
+
+  const unencrypted = await render({ externalURL: "http://screens.internal", ingress: { enabled: true } });
+  assert.equal(pick(unencrypted, "Ingress", "botscreen-gateway").spec.tls, undefined);
+});
+
+test("the ServiceMonitor finds both components' metrics, which the gateway's own Service does not carry", () => {
+  const { metadata, spec } = pick(full, "ServiceMonitor", "botscreen-metrics");
+  assert.equal(metadata.labels.release, "prometheus");
+  const [{ key, values }] = spec.selector.matchExpressions;
+  const found = full.filter(({ kind, metadata }) => kind === "Service" && values.includes(metadata.labels[key]));
+  assert.deepEqual(
+    found.map((service) => [service.metadata.name, service.spec.selector[key], service.spec.ports[0].name]),
+    ["controller", "gateway"].map((name) => [`botscreen-${name}-metrics`, name, spec.endpoints[0].port]),
+  );
+  assert.equal(pick(full, "Service", "botscreen-gateway").spec.ports.length, 1);
+});
+
+test("watchNamespaces leaves Roles alone, in those namespaces and the release's", async () => {
+  const watchNamespaces = ["123", "botscreen-system", "team"];
+  const objects = await render({ watchNamespaces });
+  assert.deepEqual(objects.filter(({ kind }) => kind.startsWith("ClusterRole")).length, 0);
+  const roles = objects.filter(({ kind }) => kind === "Role").map(({ metadata }) => metadata);
+  assert.deepEqual([...new Set(roles.map(({ namespace }) => namespace))].sort(), watchNamespaces);
+  assert.equal(new Set(roles.map(({ namespace, name }) => `${namespace}/${name}`)).size, roles.length);
+
+  const reviewing = await render({ watchNamespaces, rbac: { tokenReviews: true } });
+  const rules = reviewing.filter(({ kind }) => kind === "ClusterRole").flatMap((role) => role.rules);
+  assert.deepEqual(
+    rules.flatMap((rule) => rule.resources),
+    ["tokenreviews", "subjectaccessreviews"],
+  );
+  assert.equal(variable(reviewing, "gateway", "BOTSCREEN_TOKEN_REVIEWS"), undefined);
+});
+
+test("deploy/operator.yaml is what the chart renders", async () => {
+  const fresh = join(scratchFolder(), "operator.yaml");
+  await run("deploy/render.sh", [fresh]);
+  assert.ok(file("deploy/operator.yaml") === readFileSync(fresh, "utf8"), "it is stale; run deploy/render.sh");
+});
+
+test("the overlay in docs/install.md sets every image, and brings the CRDs", async () => {
+  const folder = scratchFolder();
+  const [overlay] = file("docs/install.md").match(/(?<=```yaml\n)# kustomization.yaml\n[^`]*/);
+  writeFileSync(join(folder, "kustomization.yaml"), overlay.replace("../botscreen", relative(folder, repo)));
+  const text = await kubectl(["kustomize", folder]);
+  assert.doesNotMatch(text, /botscreen\/(operator|desktop|runner)/);
+  assert.match(text, /value: registry.example.com\/team\/botscreen-desktop:/);
+  assert.equal(text.match(/^kind: CustomResourceDefinition$/gm).length, 2);
+});
+
+test("the Flux and Argo CD examples name folders that exist and values that the chart takes", async () => {
+  const files = ["flux/operator", "flux/agents", "argocd/application"].map((name) => file(`deploy/${name}.yaml`));
+  const objects = await parseObjects(files.join("---\n"));
+  const release = pick(objects, "HelmRelease", "botscreen").spec;
+  const { source } = pick(objects, "Application", "botscreen").spec;
+  assert.deepEqual([join(repo, release.chart.spec.chart), join(repo, source.path)], [chart, chart]);
+  assert.deepEqual(source.helm.valuesObject, release.values);
+  assert.match(await template(release.values), /^kind: Ingress$/m);
+  assert.ok(existsSync(join(repo, pick(objects, "Kustomization", "agents").spec.path)));
+});
