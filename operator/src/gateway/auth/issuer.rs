@@ -117,7 +117,8 @@ mod tests {
         }
 
         fn token(&self, changes: Value) -> String {
-            let bearer = json!({"namespace": "team", "serviceaccount": {"name": "ada", "uid": "1"}});
+            let bearer =
+                json!({"namespace": "team", "serviceaccount": {"name": "ada", "uid": "1"}});
             let mut claims =
                 json!({"aud": ["ours"], "nbf": 900, "exp": 1100, "kubernetes.io": bearer});
             let changes = changes.as_object().unwrap().clone();

@@ -1,8 +1,8 @@
 //! Who is calling, and what they may do with a screen.
 
 mod grant;
-mod listing;
 mod issuer;
+mod listing;
 mod permit;
 mod reviews;
 mod server;

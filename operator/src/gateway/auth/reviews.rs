@@ -1,13 +1,18 @@
 //! Asks the API server whose a token is and what that user may do, and remembers for a moment.
 
-use super::{grant::sha256, issuer::{KEYS_PATH, Keys}};
+use super::{
+    grant::sha256,
+    issuer::{KEYS_PATH, Keys},
+};
 use botscreen_protocol::{
     Code, Error,
     gateway::{AUDIENCE, CONSOLE_SERVICE_ACCOUNT},
 };
 use k8s_openapi::api::{
     authentication::v1::{TokenReview, TokenReviewSpec},
-    authorization::v1::{LocalSubjectAccessReview, ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
+    authorization::v1::{
+        LocalSubjectAccessReview, ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
+    },
     core::v1::ServiceAccount,
 };
 use kube::{Api, api::PostParams};
@@ -119,7 +124,10 @@ impl Reviews {
             token: token.to_owned().into(),
             audiences: Some(self.audiences.clone()),
         };
-        let review = TokenReview { spec, ..Default::default() };
+        let review = TokenReview {
+            spec,
+            ..Default::default()
+        };
         let (api, params) = (Api::all(self.client.clone()), PostParams::default());
         let review = answer("a TokenReview", api.create(&params, &review)).await?;
         let status = review.status.unwrap_or_default();
@@ -152,7 +160,10 @@ impl Reviews {
             Some(keys) => keys,
             None => {
                 let request = http::Request::get(KEYS_PATH).body(Vec::new());
-                let keys: Keys = self.client.request(request.map_err(kube::Error::HttpError)?).await?;
+                let keys: Keys = self
+                    .client
+                    .request(request.map_err(kube::Error::HttpError)?)
+                    .await?;
                 self.keys.remember((), keys.clone(), true);
                 keys
             }
@@ -199,23 +210,39 @@ impl Reviews {
             }),
             ..Default::default()
         };
-        let allowed = answer("a SubjectAccessReview", self.review_access(spec, right.namespace)).await?;
+        let allowed = answer(
+            "a SubjectAccessReview",
+            self.review_access(spec, right.namespace),
+        )
+        .await?;
         self.rights.remember(key, allowed, allowed);
         Ok(allowed)
     }
 
-    async fn review_access(&self, spec: SubjectAccessReviewSpec, namespace: Option<String>) -> kube::Result<bool> {
+    async fn review_access(
+        &self,
+        spec: SubjectAccessReviewSpec,
+        namespace: Option<String>,
+    ) -> kube::Result<bool> {
         let (client, params) = (self.client.clone(), PostParams::default());
         // It is the caller's text, and becomes part of a path.
         let is_plain = |name: &String| {
             (1..=63).contains(&name.len())
-                && name.bytes().all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+                && name
+                    .bytes()
+                    .all(|c| matches!(c, b'a'..=b'z' | b'0'..=b'9' | b'-'))
         };
         let status = if self.cluster_wide {
-            let review = SubjectAccessReview { spec, ..Default::default() };
+            let review = SubjectAccessReview {
+                spec,
+                ..Default::default()
+            };
             Api::all(client).create(&params, &review).await?.status
         } else if let Some(namespace) = namespace.filter(is_plain) {
-            let review = LocalSubjectAccessReview { spec, ..Default::default() };
+            let review = LocalSubjectAccessReview {
+                spec,
+                ..Default::default()
+            };
             let api = Api::namespaced(client, &namespace);
             if_served(api.create(&params, &review).await)?.and_then(|review| review.status)
         } else {
@@ -240,7 +267,10 @@ async fn answer<T>(what: &str, call: impl Future<Output = kube::Result<T>>) -> R
         Err(elapsed) => elapsed.to_string(),
     };
     tracing::warn!(cause, "{what} failed");
-    Err(Error::new(Code::Unavailable, "the API server cannot check the caller just now"))
+    Err(Error::new(
+        Code::Unavailable,
+        "the API server cannot check the caller just now",
+    ))
 }
 
 struct Memory<K, V>(Mutex<HashMap<K, (Instant, V)>>);
