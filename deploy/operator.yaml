@@ -373,9 +373,11 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
     app.kubernetes.io/component: controller
 spec:
-  replicas: 1
-  # One controller at a time. Running screens do not need it.
-  strategy: {type: Recreate}
+  replicas: 2
+  # A standby is ready, and takes the lead when the former pod gives it up.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0}
   selector:
     matchLabels:
       app.kubernetes.io/name: botscreen
@@ -481,7 +483,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
     app.kubernetes.io/component: gateway
 spec:
-  replicas: 1
+  replicas: 2
   strategy:
     rollingUpdate: {maxUnavailable: 0}
   selector:

@@ -81,8 +81,8 @@ packages:
   botServerLimit: 10
 
 controller:
-  # 0 or 1.
-  replicas: 1
+  # One leads, and the others stand by.
+  replicas: 2
   resources:
     requests: {cpu: 25m, memory: 64Mi}
     limits: {memory: 512Mi}
@@ -101,7 +101,7 @@ controller:
     enabled: true
 
 gateway:
-  replicas: 1
+  replicas: 2
   service:
     type: ClusterIP
     port: 80

@@ -10,7 +10,6 @@ import {
   condition,
   eventually,
   publish,
-  read,
   repo,
   run,
   Screen,
@@ -19,6 +18,7 @@ import {
   serverManifest,
   testNamespace,
 } from "../lib/index.js";
+import { metricsOf, readyPods } from "../lib/operator.js";
 
 const ns = await testNamespace("gitops");
 const release = await publish();
@@ -97,12 +97,10 @@ test("after a whole life cycle kubectl diff is empty, and the generations have n
 });
 
 test("every metric and label that the alerts and the dashboard use is exported", async () => {
-  const { items } = await read("pods", { namespace: "botscreen-system", selector: "app.kubernetes.io/name=botscreen" });
-  const serving = items.filter((pod) => !pod.metadata.deletionTimestamp && pod.status.podIP);
   const { queries } = await monitoring();
   await eventually("the metrics", async () => {
-    const scrape = async ({ status }) => (await fetch(`http://${status.podIP}:9090/metrics`)).text();
-    const samples = (await Promise.all(serving.map(scrape))).join("\n").split("\n");
+    const pods = [...(await readyPods("controller")), ...(await readyPods("gateway"))];
+    const samples = (await Promise.all(pods.map(metricsOf))).join("\n").split("\n");
     for (const query of queries) {
       // Prometheus adds `job`, and `up`.
       const labels = [...query.matchAll(/by \((.*?)\)/g)].flatMap(([, list]) => list.split(", "));

@@ -1,6 +1,3 @@
-{{- if gt (int .Values.controller.replicas) 1 }}
-{{- fail "controller.replicas must be 0 or 1: the controller elects no leader" }}
-{{- end }}
 {{- $packages := .Values.packages }}
 {{- range $packages.egress }}
 {{- if or (eq (empty .cidr) (empty .pods)) (and .pods (empty .pods.namespace)) }}
@@ -28,8 +25,10 @@ metadata:
   {{- include "botscreen.metadata" (list . "controller") | nindent 2 }}
 spec:
   replicas: {{ int .Values.controller.replicas }}
-  # One controller at a time. Running screens do not need it.
-  strategy: {type: Recreate}
+  # A standby is ready, and takes the lead when the former pod gives it up.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0}
   selector:
     matchLabels: {{- include "botscreen.selector" "controller" | nindent 6 }}
   template:
