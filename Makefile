@@ -8,10 +8,10 @@ export PATH := $(CURDIR)/.local/bin:$(PATH)
 PROFILE ?= $(if $(filter bench,$(MAKECMDGOALS)),release,dev)
 INTERNET ?= on
 IMAGES := $(filter operator desktop runner,$(or $(ONLY),operator desktop runner))
-binary_of_operator := botscreen-operator
+binary_of_operator := botscreen-operator screend
 binary_of_desktop := screend
 binary_of_runner := runner
-IMAGE_BINARIES := $(foreach image,$(IMAGES),$(binary_of_$(image)))
+IMAGE_BINARIES := $(sort $(foreach image,$(IMAGES),$(binary_of_$(image))))
 
 # Every checkout on a machine shares the cluster and the image store.
 LOCKED := flock --close /run/lock/botscreen.lock

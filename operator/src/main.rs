@@ -1,7 +1,7 @@
 //! BotScreen's operator: one binary, whose subcommands never import each other.
 //!
 //! ```text
-//! bots, people ──> gateway ──── pods (mTLS) ────> screend
+//! bots, people ──> gateway ──── pods (mTLS) ────> screend, or a relay and then screend
 //!                     │ run-request                  ^
 //!                     v                              │ pods (mTLS)
 //!                 API server <──── controller ───────┘
@@ -15,6 +15,7 @@ mod fence;
 mod gateway;
 mod identity;
 mod pods;
+mod relay;
 mod telemetry;
 mod watch;
 
@@ -27,6 +28,8 @@ enum Command {
     Controller(controller::Args),
     /// Serves bots, people and the console
     Gateway(gateway::Args),
+    /// Stands in a screen's pod for a desktop in a Docker, SSH or Singularity sandbox
+    Relay(relay::Args),
 }
 
 #[tokio::main]
@@ -43,5 +46,6 @@ async fn main() -> anyhow::Result<()> {
     match command {
         Command::Controller(args) => controller::run(args).await,
         Command::Gateway(args) => gateway::run(args).await,
+        Command::Relay(args) => relay::run(args).await,
     }
 }

@@ -10,6 +10,7 @@
 //! or knows of Kubernetes.
 
 pub mod action;
+pub mod attach;
 pub mod desktop;
 pub mod error;
 pub mod gateway;

@@ -1,9 +1,11 @@
-//! What screend and the runner both need as PID 1 of a pod.
+//! What screend, the runner and the relay share as the programs of a pod.
 //!
 //! ```text
 //! operator ── mTLS ──> server ──> the program's routes
+//! relay ── link ──> screend's routes, in a sandbox outside the cluster
 //! the program ──> reaper ──> children, and their orphans
 //! ```
 
+pub mod link;
 pub mod reaper;
 pub mod server;

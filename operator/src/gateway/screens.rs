@@ -64,7 +64,7 @@ impl Snapshot {
 
     /// Whether a person holds the lease: by the desktop's word, or else by the last record.
     pub fn is_held(&self) -> bool {
-        self.live.as_ref().map_or_else(
+        self.live.as_ref().filter(|live| !live.unheard).map_or_else(
             || self.is_recorded_as_held(),
             |desktop| desktop.holder.is_some(),
         )

@@ -8,12 +8,15 @@
 //!                                  ├──> browser ── CDP ──> Chromium <── dock (`screend browser`)
 //!                                  └──> files ──> workspace volume
 //! ```
+//!
+//! In a sandbox outside the cluster, [`detached`] takes the place of the server.
 
 mod actions;
 mod api;
 mod app;
 mod browser;
 mod control;
+mod detached;
 mod display;
 mod dock;
 mod files;
@@ -21,6 +24,7 @@ mod handover;
 mod isolation;
 mod paths;
 mod process;
+mod programs;
 mod rfb;
 mod session;
 mod timeline;
@@ -29,12 +33,14 @@ mod volume;
 use anyhow::Context;
 use app::App;
 use botscreen_protocol::{
+    attach::Attach,
     screend::{LINGER, PORT},
     settings::{SETTINGS_VARIABLE, Settings},
     status::{DesktopState, StopReason},
 };
 use botscreen_supervise::server;
 use clap::Parser;
+use futures::future::OptionFuture;
 use paths::Paths;
 use session::{Address, Session};
 use std::path::PathBuf;
@@ -68,10 +74,24 @@ enum Command {
     /// Tries the gateway's port, and tells by its exit code what came of it
     #[command(hide = true)]
     Probe { host: String, port: u16 },
+    /// Joins a relay, on the input and output, to this profile's desktop
+    Attach,
+    /// Runs `detached`, and ends all that it leaves behind
+    #[command(hide = true)]
+    Keep,
+    /// The desktop that `attach` starts
+    #[command(hide = true)]
+    Detached,
+}
+
+/// How the operator gets in.
+enum Way<Tls, Relay> {
+    Tls(Tls),
+    Relay(Relay),
 }
 
 fn main() -> anyhow::Result<()> {
-    let arguments = Arguments::parse();
+    let mut arguments = Arguments::parse();
     if let Some(Command::Probe { host, port }) = &arguments.command {
         std::process::exit(isolation::probe::exit_code(host, *port));
     }
@@ -83,21 +103,39 @@ fn main() -> anyhow::Result<()> {
     logs.with_env_filter(filter)
         .with_writer(std::io::stderr)
         .init();
-    let settings = serde_json::from_str(&arguments.settings.unwrap_or_default())
-        .with_context(|| format!("{SETTINGS_VARIABLE} is not valid"))?;
+    let json = arguments.settings.unwrap_or_default();
+    let invalid = || format!("{SETTINGS_VARIABLE} is not valid");
+    let attach = || serde_json::from_str::<Attach>(&json).with_context(invalid);
+    let (settings, way) = match arguments.command {
+        Some(Command::Attach) => return detached::attach(arguments.paths),
+        Some(Command::Keep) => return detached::keep(arguments.paths, attach()?),
+        Some(Command::Detached) => {
+            arguments.paths.foreign = true;
+            // Nothing would clear up after it without its warden.
+            rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?;
+            (attach()?.settings, Way::Relay(attach()?))
+        }
+        _ => (
+            serde_json::from_str(&json).with_context(invalid)?,
+            Way::Tls(arguments.port),
+        ),
+    };
     // A large node must not cost every screen a thread for each of its cores.
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.worker_threads(2).enable_all().build()?;
-    let result = runtime.block_on(run(settings, arguments.paths, arguments.port));
+    let result = runtime.block_on(run(settings, arguments.paths, way));
     runtime.shutdown_background();
     result
 }
 
-async fn run(settings: Settings, paths: Paths, port: u16) -> anyhow::Result<()> {
+async fn run(settings: Settings, paths: Paths, way: Way<u16, Attach>) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     // First, so that a caller who wakes the screen is already waiting when it is drawn.
-    let server = server::TlsServer::bind(port, &paths.tls).await?;
+    let way = match way {
+        Way::Tls(port) => Way::Tls(server::TlsServer::bind(port, &paths.tls).await?),
+        Way::Relay(attach) => Way::Relay(detached::Door::open(&paths, attach)?),
+    };
     paths.prepare_volumes()?;
     let records = paths.records();
     let _profile = tokio::select! {
@@ -106,13 +144,19 @@ async fn run(settings: Settings, paths: Paths, port: u16) -> anyhow::Result<()> 
     };
     (paths.reset_runtime()).with_context(|| format!("cannot make {}", paths.runtime.display()))?;
     session::write_settings(&paths).context("cannot write the desktop's settings")?;
-    let address = Address::claim(&paths.x_authority())?;
+    let address = Address::claim(&paths)?;
     let environment = session::environment(&settings, &paths, &address);
     let children = process::Children::start(environment, paths.workspace.clone())?;
     let dock = tokio::net::UnixListener::bind(paths.dock_socket())?;
 
     let app = App::new(settings, paths, children);
-    tokio::spawn(server.serve(api::router(app.clone())));
+    let door = match way {
+        Way::Tls(server) => {
+            tokio::spawn(server.serve(api::router(app.clone())));
+            None
+        }
+        Way::Relay(door) => Some(door.serve(app.clone())),
+    };
     tokio::spawn(dock::serve(app.clone(), dock));
     tokio::spawn(handover::keep_time(app.clone()));
     tokio::spawn(volume::watch(app.clone()));
@@ -123,14 +167,22 @@ async fn run(settings: Settings, paths: Paths, port: u16) -> anyhow::Result<()> 
         let _ = status.wait_for(|s| s.state == DesktopState::Stopping).await;
         tokio::time::sleep(LINGER).await;
     };
+    let mut replaced = false;
     tokio::select! {
+        Some(by_another) = OptionFuture::from(door) => replaced = by_another,
         () = session.supervise() => {}
         () = lingered => {}
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
-    let stopped = handover::stop(app, StopReason::Terminated).await;
+    let stopped = handover::stop(app.clone(), StopReason::Terminated).await;
     session.end().await;
+    if app.paths.foreign {
+        detached::tidy(&app.paths).await;
+    }
+    if replaced {
+        std::process::exit(detached::REPLACED);
+    }
     Ok(stopped?)
 }
 

@@ -2,6 +2,7 @@
 
 use botscreen_protocol::settings::{PROFILE_DIRECTORY, TLS_DIRECTORY, WORKSPACE_DIRECTORY};
 use std::{
+    ffi::OsStr,
     fs::{self, DirBuilder},
     io,
     os::unix::fs::DirBuilderExt,
@@ -22,6 +23,9 @@ pub struct Paths {
     /// Private sockets and caches; emptied at each start
     #[arg(long, default_value = "/tmp/botscreen")]
     pub runtime: PathBuf,
+    /// This is a remote sandbox and not our image, and others may use it too.
+    #[arg(skip)]
+    pub foreign: bool,
 }
 
 impl Paths {
@@ -36,6 +40,50 @@ impl Paths {
     /// screend's own records.
     pub fn records(&self) -> PathBuf {
         self.profile.join("screend")
+    }
+
+    /// Held for as long as any process of a detached desktop may run.
+    pub fn warden_lock(&self) -> PathBuf {
+        self.records().join("warden.lock")
+    }
+
+    pub fn warden_record(&self) -> PathBuf {
+        self.records().join("warden.json")
+    }
+
+    /// A detached desktop's, since its latest start.
+    pub fn log(&self) -> PathBuf {
+        self.records().join("log")
+    }
+
+    pub fn relay_socket(&self) -> PathBuf {
+        self.runtime.join("relay")
+    }
+
+    /// A detached desktop's `TMPDIR`, so that nothing stays behind in a shared `/tmp`.
+    pub fn temporary(&self) -> PathBuf {
+        self.runtime.join("tmp")
+    }
+
+    pub fn bus_config(&self) -> PathBuf {
+        self.runtime.join("bus.conf")
+    }
+
+    /// Leads to the workspace, by a path that needs no quoting.
+    pub fn workspace_link(&self) -> PathBuf {
+        self.runtime.join("workspace")
+    }
+
+    /// Gives another screend the same paths.
+    pub fn arguments(&self) -> [&OsStr; 6] {
+        [
+            "--profile".as_ref(),
+            self.profile.as_ref(),
+            "--workspace".as_ref(),
+            self.workspace.as_ref(),
+            "--runtime".as_ref(),
+            self.runtime.as_ref(),
+        ]
     }
 
     pub fn downloads(&self) -> PathBuf {
@@ -80,6 +128,10 @@ impl Paths {
 
     /// A restarted container finds the sockets of the one before.
     pub fn reset_runtime(&self) -> io::Result<()> {
+        if self.foreign {
+            // `attach` has just made it, and its name must not be free for a moment.
+            return Ok(());
+        }
         match fs::remove_dir_all(&self.runtime) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
             _ => {}
@@ -120,6 +172,7 @@ mod tests {
             workspace: folder.path().into(),
             tls: PathBuf::new(),
             runtime: PathBuf::new(),
+            foreign: false,
         };
         fs::write(paths.downloads(), "a file").unwrap();
         paths.prepare_volumes().unwrap();

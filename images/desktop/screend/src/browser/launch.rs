@@ -3,10 +3,12 @@
 use super::cdp::{Hub, Owner};
 use super::{Context, profile, sandbox};
 use crate::process::Child;
-use botscreen_protocol::{Code, Error, isolation::BrowserSandbox, settings::Settings};
+use botscreen_protocol::{
+    Code, Error, attach::Program, isolation::BrowserSandbox, settings::Settings,
+};
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::AsyncReadExt;
@@ -137,10 +139,11 @@ fn spawn(context: &Context, sandbox: Sandbox) -> io::Result<(Arc<Hub>, Child, Jo
     let commands = Sender::from_owned_fd(commands.into())?;
     let answers = Receiver::from_owned_fd(answers.into())?;
     let errors = Receiver::from_owned_fd(errors.into())?;
-    let program = Some(DEBIAN_BINARY).filter(|path| Path::new(path).exists());
+    let program = Some(PathBuf::from(DEBIAN_BINARY)).filter(|path| path.exists());
     let mut command = context.children.command("sh");
     command
-        .args(["-c", WITH_PIPE, "sh", program.unwrap_or("chromium")])
+        .args(["-c", WITH_PIPE, "sh"])
+        .arg(program.unwrap_or_else(|| crate::programs::path(Program::Chromium)))
         .args(flags(context, sandbox))
         .env("CHROME_DESKTOP", "chromium.desktop")
         .stdin(their_input)

@@ -15,7 +15,6 @@ pub use capture::Picture;
 use botscreen_protocol::{Code, Error};
 use std::{
     os::unix::net::UnixStream,
-    path::Path,
     sync::{Arc, Mutex, mpsc},
     time::{Duration, Instant},
 };
@@ -190,8 +189,8 @@ pub struct Display {
 }
 
 impl Display {
-    pub fn connect(socket: &Path, cookie: &[u8]) -> anyhow::Result<Arc<Self>> {
-        let (stream, _) = DefaultStream::from_unix_stream(UnixStream::connect(socket)?)?;
+    pub fn connect(socket: UnixStream, cookie: &[u8]) -> anyhow::Result<Arc<Self>> {
+        let (stream, _) = DefaultStream::from_unix_stream(socket)?;
         let (name, cookie) = (AUTH_NAME.to_vec(), cookie.to_vec());
         let x = RustConnection::connect_to_stream_with_auth_info(stream, 0, name, cookie)?;
         let root = x.setup().roots[0].root;

@@ -56,7 +56,6 @@ impl Isolation {
     }
 
     /// `terminal` is what a process says that was started the way the bot's commands are.
-    #[allow(dead_code)]
     pub fn saw_terminal(&self, terminal: Namespaces) {
         let compared = own_namespaces().compare(&terminal);
         self.0.note_isolation(|report| report.namespaces = compared);

@@ -7,6 +7,7 @@
 //! ```
 
 mod address;
+mod bus;
 mod memory;
 mod parts;
 mod setup;
@@ -82,6 +83,7 @@ impl Session {
 
     pub async fn end(&mut self) {
         self.end_with(Part::Xvnc).await;
+        let _ = self.address.clear();
     }
 
     async fn check(&self) -> Result<(), Error> {
@@ -96,6 +98,7 @@ impl Session {
             app.control.set_health(Health::Starting);
         }
         let _busy = app.control.busy();
+        bus::prepare(app).await;
         setup::check_time_zone(&app.settings)?;
         setup::compile_locale(app).await
     }
@@ -196,7 +199,7 @@ impl Session {
     async fn connect(&self, new_display: bool) -> Result<(), Failure> {
         while self.app.desktop.get().is_none() {
             let address = self.address.clone();
-            let connect = move || Display::connect(&address.socket(), &address.cookie);
+            let connect = move || Display::connect(address.connect()?, &address.cookie);
             match tokio::task::spawn_blocking(connect).await {
                 Ok(Ok(display)) => self.app.desktop.set(Some(display)),
                 _ => sleep(POLL).await,

@@ -1,7 +1,8 @@
 //! The programs that make up the desktop, and how each is started.
 
-use super::Address;
-use crate::app::App;
+use super::{Address, bus};
+use crate::{app::App, programs};
+use botscreen_protocol::attach::Program;
 use std::process::{Command, Stdio};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,11 +41,15 @@ impl Part {
     }
 
     pub fn command(self, app: &App, address: &Address) -> Command {
-        let mut command = app.children.command(self.program());
+        let mut command = match self {
+            Self::Xvnc => app.children.command(programs::path(Program::Xvnc)),
+            _ => app.children.command(self.program()),
+        };
         match self {
             Self::Xvnc => xvnc(&mut command, app, address),
             Self::Bus => command
-                .args(["--session", "--nofork", "--nopidfile", "--nosyslog"])
+                .arg(bus::config_argument(&app.paths))
+                .args(["--nofork", "--nopidfile", "--nosyslog"])
                 .arg(format!(
                     "--address=unix:path={}",
                     app.paths.bus_socket().display()
@@ -78,10 +83,18 @@ fn xvnc<'a>(command: &'a mut Command, app: &App, address: &Address) -> &'a mut C
             "-nolisten",
             "tcp",
             "-nolisten",
-            "local",
+            if address.is_abstract { "unix" } else { "local" },
             "-extension",
             "MIT-SHM",
         ])
+        // Some builds have this one off by default.
+        .args(
+            address
+                .is_abstract
+                .then_some(["-listen", "local"])
+                .into_iter()
+                .flatten(),
+        )
         .arg("-auth")
         .arg(app.paths.x_authority())
         // Nothing here draws with OpenGL, and loading it costs time and memory.

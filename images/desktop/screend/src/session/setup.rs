@@ -6,12 +6,10 @@ use crate::{
     dock,
     paths::Paths,
     process::{Environment, Exit},
+    programs,
 };
 use botscreen_protocol::{Code, Error, settings::Settings};
 use std::{env, ffi::OsString, fs, io, path::Path};
-
-/// The image has this one compiled.
-const DEFAULT_LOCALE: &str = "en_US.UTF-8";
 
 macro_rules! embedded {
     ($folder:literal: $($name:literal),* $(,)?) => {
@@ -51,21 +49,23 @@ pub fn environment(settings: &Settings, paths: &Paths, address: &Address) -> Env
         (name, OsString::from_iter([first.into(), ":".into(), rest]))
     };
     let bus = format!("unix:path={}", paths.bus_socket().display());
+    let shell = Some("/bin/bash").filter(|bash| Path::new(bash).exists());
+    let shell = shell.unwrap_or("/bin/sh");
     let mut environment = vec![
         ("DISPLAY", address.name().into()),
         ("XAUTHORITY", paths.x_authority().into()),
         ("DBUS_SESSION_BUS_ADDRESS", bus.into()),
         (dock::SOCKET_VARIABLE, paths.dock_socket().into()),
         ("HOME", paths.home().into()),
-        ("SHELL", "/bin/bash".into()),
-        ("LANG", locale(settings).into()),
+        ("SHELL", shell.into()),
+        ("LANG", locale(settings, paths).into()),
         ("BROWSER", "screend browser %s".into()),
         ("XDG_CURRENT_DESKTOP", "XFCE".into()),
         ("XDG_MENU_PREFIX", "xfce-".into()),
         ("XDG_SESSION_TYPE", "x11".into()),
         ("XDG_RUNTIME_DIR", paths.runtime.clone().into()),
         ("XDG_CONFIG_HOME", paths.home().join(".config").into()),
-        before(&paths.programs(), "PATH", "/usr/local/bin:/usr/bin:/bin"),
+        before(&paths.programs(), "PATH", programs::DEFAULT_PATH),
         before(&paths.default_config(), "XDG_CONFIG_DIRS", "/etc/xdg"),
         before(
             &paths.shared_data(),
@@ -79,7 +79,7 @@ pub fn environment(settings: &Settings, paths: &Paths, address: &Address) -> Env
         // A clipboard manager would keep what a person copied past the hand-back.
         ("XFSETTINGSD_NO_CLIPBOARD", "1".into()),
     ];
-    if locale(settings) != DEFAULT_LOCALE {
+    if locale(settings, paths) != ready_locale(paths) {
         environment.push(before(&paths.locales(), "LOCPATH", "/usr/lib/locale"));
     }
     environment.extend(
@@ -92,14 +92,30 @@ pub fn environment(settings: &Settings, paths: &Paths, address: &Address) -> Env
     environment
 }
 
-fn locale(settings: &Settings) -> &str {
-    settings.desktop.locale.as_deref().unwrap_or(DEFAULT_LOCALE)
+fn locale<'a>(settings: &'a Settings, paths: &Paths) -> &'a str {
+    (settings.desktop.locale.as_deref()).unwrap_or(ready_locale(paths))
+}
+
+/// Our image has the one compiled, and the C library of any other has the other.
+fn ready_locale(paths: &Paths) -> &'static str {
+    if paths.foreign {
+        "C.UTF-8"
+    } else {
+        "en_US.UTF-8"
+    }
 }
 
 pub fn write_settings(paths: &Paths) -> io::Result<()> {
+    // These files become command lines, and shells read one of them.
+    let plain = |c: char| c.is_ascii_alphanumeric() || "/._-".contains(c);
+    let mut workspace = paths.workspace.clone();
+    if !workspace.to_string_lossy().chars().all(plain) {
+        workspace = paths.workspace_link();
+        std::os::unix::fs::symlink(&paths.workspace, &workspace)?;
+    }
     let fill = |content: &str| {
         (content.replace("@SHARE@", &paths.shared_data().to_string_lossy()))
-            .replace("@WORKSPACE@", &paths.workspace.to_string_lossy())
+            .replace("@WORKSPACE@", &workspace.to_string_lossy())
     };
     for (folder, files) in [
         (paths.default_config(), CONFIG),
@@ -129,7 +145,8 @@ pub fn write_settings(paths: &Paths) -> io::Result<()> {
         ("gtk-3.0/bookmarks", bookmarks),
         ("user-dirs.dirs", folders),
     ] {
-        if !config.join(name).exists() {
+        // The link is another at each start.
+        if !config.join(name).exists() || workspace != paths.workspace {
             let _ = fs::write(config.join(name), content);
         }
     }
@@ -147,9 +164,9 @@ pub fn check_time_zone(settings: &Settings) -> Result<(), Error> {
 
 /// Compiles the screen's locale onto the profile volume, the first time that it is used.
 pub async fn compile_locale(app: &App) -> Result<(), Error> {
-    let name = locale(&app.settings);
+    let name = locale(&app.settings, &app.paths);
     let folder = app.paths.locales().join(name);
-    if [DEFAULT_LOCALE, "C", "C.UTF-8", "POSIX"].contains(&name) || folder.exists() {
+    if [ready_locale(&app.paths), "C", "C.UTF-8", "POSIX"].contains(&name) || folder.exists() {
         return Ok(());
     }
     let unfinished = app.paths.locales().join("unfinished");

@@ -1,0 +1,269 @@
+//! Many streams over one: the link between a relay and a screend, on a command's input and output.
+//!
+//! A cut cable closes nothing, so each side sends a byte now and then, and gives up on one that is silent.
+
+use std::{
+    fmt,
+    future::poll_fn,
+    io,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+use tokio::{
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf},
+    sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot},
+    time::{sleep, timeout},
+};
+use tokio_util::{
+    compat::{Compat, FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt},
+    io::InspectReader,
+};
+use yamux::{Config, Connection, Mode};
+
+const BEAT: Duration = Duration::from_secs(2);
+pub const SILENCE: Duration = Duration::from_secs(15);
+/// Streams at once. Past yamux's own limit the whole link would end, so that one is set well above.
+pub const STREAMS: usize = 192;
+/// The most that the other side can make this one buffer.
+const WINDOW_BYTES: usize = 96 * 1024 * 1024;
+/// The first stream that the relay opens.
+const BEAT_STREAM: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    Closed,
+    Silent,
+}
+
+impl fmt::Display for End {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Closed => write!(f, "was closed"),
+            Self::Silent => write!(f, "was silent for {} s", SILENCE.as_secs()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NoStream {
+    Ended,
+    TooMany,
+}
+
+/// The relay's side.
+#[derive(Clone)]
+pub struct Link {
+    requests: mpsc::UnboundedSender<oneshot::Sender<yamux::Stream>>,
+    room: Arc<Semaphore>,
+}
+
+impl Link {
+    pub async fn open(&self) -> Result<Stream, NoStream> {
+        let place = self.room.clone().try_acquire_owned();
+        let place = place.map_err(|_| NoStream::TooMany)?;
+        let (request, answer) = oneshot::channel();
+        self.requests.send(request).map_err(|_| NoStream::Ended)?;
+        Ok(Stream {
+            inner: answer.await.map_err(|_| NoStream::Ended)?.compat(),
+            _place: Some(place),
+        })
+    }
+}
+
+/// The link lasts while the future is polled.
+pub fn connect(io: impl AsyncRead + AsyncWrite + Unpin) -> (Link, impl Future<Output = End>) {
+    let (requests, mut queue) = mpsc::unbounded_channel::<oneshot::Sender<_>>();
+    let (mut connection, silent) = watched(io, Mode::Client);
+    let drive = async move {
+        let Ok(first) = poll_fn(|cx| connection.poll_new_outbound(cx)).await else {
+            return;
+        };
+        tokio::spawn(beat(first));
+        let mut waiting = None;
+        poll_fn(|cx| {
+            loop {
+                if waiting.is_none()
+                    && let Poll::Ready(request) = queue.poll_recv(cx)
+                {
+                    waiting = request;
+                }
+                if waiting.is_some()
+                    && let Poll::Ready(opened) = connection.poll_new_outbound(cx)
+                {
+                    if let (Some(request), Ok(stream)) = (waiting.take(), opened) {
+                        drop(request.send(stream));
+                    }
+                    continue;
+                }
+                // A stream that the sandbox opens is dropped: it has no way into the cluster.
+                if !matches!(ready!(connection.poll_next_inbound(cx)), Some(Ok(_))) {
+                    return Poll::Ready(());
+                }
+            }
+        })
+        .await;
+    };
+    let room = Arc::new(Semaphore::new(STREAMS));
+    (Link { requests, room }, first_of(drive, silent))
+}
+
+/// screend's side: hands each stream to `serve`, until the link ends.
+pub async fn accept(io: impl AsyncRead + AsyncWrite + Unpin, serve: impl Fn(Stream)) -> End {
+    let (mut connection, silent) = watched(io, Mode::Server);
+    let drive = async move {
+        while let Some(Ok(stream)) = poll_fn(|cx| connection.poll_next_inbound(cx)).await {
+            match stream.id().val() {
+                BEAT_STREAM => drop(tokio::spawn(beat(stream))),
+                _ => serve(Stream {
+                    inner: stream.compat(),
+                    _place: None,
+                }),
+            }
+        }
+    };
+    first_of(drive, silent).await
+}
+
+async fn first_of(closed: impl Future, silent: impl Future) -> End {
+    tokio::select! {
+        biased;
+        _ = closed => End::Closed,
+        _ = silent => End::Silent,
+    }
+}
+
+/// Any byte counts as a sign of life, since a beat may wait behind a large file on a slow line.
+fn watched<T: AsyncRead + AsyncWrite + Unpin>(
+    io: T,
+    mode: Mode,
+) -> (
+    Connection<Compat<impl AsyncRead + AsyncWrite + Unpin>>,
+    impl Future<Output = ()>,
+) {
+    let heard = Arc::new(Notify::new());
+    let ear = heard.clone();
+    let io = InspectReader::new(io, move |_| ear.notify_one());
+    let mut config = Config::default();
+    config
+        .set_max_num_streams(STREAMS + 128)
+        .set_max_connection_receive_window(Some(WINDOW_BYTES));
+    let silent = async move { while timeout(SILENCE, heard.notified()).await.is_ok() {} };
+    (Connection::new(io.compat(), config, mode), silent)
+}
+
+async fn beat(stream: yamux::Stream) {
+    let (mut theirs, mut ours) = tokio::io::split(stream.compat());
+    let send = async {
+        while ours.write_all(b".").await.is_ok() {
+            sleep(BEAT).await;
+        }
+    };
+    let mut nowhere = tokio::io::sink();
+    tokio::select! {
+        () = send => {}
+        _ = tokio::io::copy(&mut theirs, &mut nowhere) => {}
+    }
+}
+
+/// Ends for both sides when it is dropped. What was written before still arrives.
+pub struct Stream {
+    inner: Compat<yamux::Stream>,
+    _place: Option<OwnedSemaphorePermit>,
+}
+
+impl AsyncRead for Stream {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.inner).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for Stream {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.inner).poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.inner).poll_flush(cx)
+    }
+
+    /// Never half closes: yamux tells nobody when such a stream is dropped, and a writer on the
+    /// other side would wait for room for ever.
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_flush(cx)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tokio::io::{AsyncReadExt, duplex};
+
+    /// A link whose far side hands over its streams.
+    fn pair() -> (Link, mpsc::UnboundedReceiver<Stream>) {
+        let (near, far) = duplex(4096);
+        let (link, driver) = connect(near);
+        let (accepted, streams) = mpsc::unbounded_channel();
+        tokio::spawn(driver);
+        tokio::spawn(accept(far, move |stream| drop(accepted.send(stream))));
+        (link, streams)
+    }
+
+    async fn both_ends(link: &Link, far: &mut mpsc::UnboundedReceiver<Stream>) -> [Stream; 2] {
+        let mut near = link.open().await.unwrap();
+        near.write_u8(7).await.unwrap();
+        let mut far = far.recv().await.unwrap();
+        assert_eq!(far.read_u8().await.unwrap(), 7);
+        [near, far]
+    }
+
+    #[tokio::test]
+    async fn a_stream_that_nobody_reads_holds_up_no_other_and_its_writer_learns_of_the_drop() {
+        let (link, mut streams) = pair();
+        let [mut unread, mut flooding] = both_ends(&link, &mut streams).await;
+        let flood = tokio::spawn(async move { flooding.write_all(&vec![0; 8 << 20]).await });
+
+        let [mut near, mut far] = both_ends(&link, &mut streams).await;
+        let sent: Vec<u8> = (0..1_000_000_u32).map(|n| (n % 251) as u8).collect();
+        let expected = sent.clone();
+        tokio::spawn(async move { far.write_all(&sent).await });
+        let mut received = Vec::new();
+        near.read_to_end(&mut received).await.unwrap();
+        assert!(received == expected);
+
+        assert!(!flood.is_finished());
+        unread.shutdown().await.unwrap();
+        drop(unread);
+        flood.await.unwrap().unwrap_err();
+    }
+
+    #[tokio::test]
+    async fn a_stream_past_the_limit_is_refused_and_the_link_lives_on() {
+        let (link, mut streams) = pair();
+        let mut open = Vec::new();
+        for _ in 0..STREAMS {
+            open.push(both_ends(&link, &mut streams).await);
+        }
+        assert_eq!(link.open().await.err(), Some(NoStream::TooMany));
+        open.pop();
+        both_ends(&link, &mut streams).await;
+    }
+
+    #[tokio::test]
+    async fn bytes_that_are_no_frames_end_the_link() {
+        let (near, mut far) = duplex(4096);
+        let (link, driver) = connect(near);
+        far.write_all(b"Welcome to this host!\n").await.unwrap();
+        assert_eq!(driver.await, End::Closed);
+        assert_eq!(link.open().await.err(), Some(NoStream::Ended));
+    }
+}

@@ -1,0 +1,163 @@
+//! screend's API, as the relay serves it: passed on while there is a link, and answered for otherwise.
+
+use super::{Relay, state::State};
+use crate::pods::{self, Call};
+use axum::{
+    Json, Router,
+    body::Body,
+    extract::{self, FromRequest, Query, Request},
+    response::{IntoResponse, Response},
+    routing::{get, put},
+};
+use botscreen_protocol::{
+    Code, Error,
+    relay::Obstacle,
+    screend::{CALLER_HEADER, Caller, POLL},
+    status::{DesktopState, DesktopStatus},
+};
+use botscreen_supervise::link::{self, Link, NoStream};
+use http::StatusCode;
+use hyper::{body::Incoming, upgrade::OnUpgrade};
+use hyper_util::rt::TokioIo;
+use serde::Deserialize;
+use std::{sync::Arc, time::Duration};
+use tokio::time::{sleep, timeout};
+
+/// How long a request waits for a link that is on its way.
+const LINK_WAIT: Duration = Duration::from_secs(20);
+/// A stream ends a moment before its link is known to have.
+const SETTLE: Duration = Duration::from_secs(1);
+
+type Shared = extract::State<Arc<Relay>>;
+
+pub fn router(relay: Arc<Relay>) -> Router {
+    Router::new()
+        .route("/status", get(status))
+        .route("/timeouts", put(set_timeouts))
+        .fallback(pass_on)
+        .with_state(relay)
+}
+
+fn refusal(error: Error) -> Response {
+    let status = StatusCode::from_u16(error.code.http_status());
+    (status.unwrap_or(StatusCode::BAD_GATEWAY), Json(error)).into_response()
+}
+
+#[derive(Deserialize)]
+struct After {
+    after: Option<u64>,
+}
+
+/// Never from memory while screend can be asked: the gateway fences a bot by this answer.
+async fn status(relay: Shared, Query(After { after }): Query<After>) -> Response {
+    let news = |state: &State| state.link.is_some() || Some(state.status.revision) != after;
+    let state = timeout(POLL, relay.state.until(news)).await;
+    let state = state.unwrap_or_else(|_| relay.state.now());
+    let Some(link) = state.link else {
+        return Json(state.status).into_response();
+    };
+    let error = match ask_status(&link, after).await {
+        Ok(status) => return Json(status).into_response(),
+        Err(error) => error,
+    };
+    match timeout(SETTLE, relay.state.until(|state| state.link.is_none())).await {
+        Ok(state) => Json(state.status).into_response(),
+        Err(_) => refusal(error),
+    }
+}
+
+pub async fn ask_status(link: &Link, after: Option<u64>) -> Result<DesktopStatus, Error> {
+    let query = after.map(|revision| format!("?after={revision}"));
+    let mut request = Call::get(format!("/status{}", query.unwrap_or_default())).request()?;
+    let caller = Caller::Operator.to_header().parse();
+    (request.headers_mut()).insert(CALLER_HEADER, caller.map_err(Error::internal)?);
+    let response = pods::accepted(send(link, request).await?).await?;
+    pods::json(response, pods::SMALL_ANSWER).await
+}
+
+async fn set_timeouts(relay: Shared, request: Request) -> Response {
+    if relay.state.now().link.is_some() {
+        return pass_on(relay, request).await;
+    }
+    match Json::from_request(request, &()).await {
+        Ok(Json(timeouts)) => {
+            relay.state.set_timeouts(timeouts);
+            Json(relay.state.now().status).into_response()
+        }
+        Err(rejection) => refusal(Error::invalid(rejection.body_text())),
+    }
+}
+
+async fn pass_on(relay: Shared, mut request: Request) -> Response {
+    let settled = |state: &State| {
+        state.link.is_some() || state.has_stopped() || state.status.state == DesktopState::Blocked
+    };
+    let state = timeout(LINK_WAIT, relay.state.until(settled)).await;
+    let state = state.unwrap_or_else(|_| relay.state.now());
+    let Some(link) = &state.link else {
+        return refusal(absence(&state));
+    };
+    let caller = hyper::upgrade::on(&mut request);
+    match send(link, request).await {
+        Ok(mut response) => {
+            if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+                tokio::spawn(tunnel(caller, hyper::upgrade::on(&mut response)));
+            }
+            response.map(Body::new)
+        }
+        Err(error) => refusal(error),
+    }
+}
+
+fn absence(state: &State) -> Error {
+    match &state.fault {
+        _ if state.has_stopped() => Error::new(Code::Stopping, "this desktop is stopping"),
+        None => Error::new(Code::Unavailable, "the desktop is still starting"),
+        Some(fault) if fault.obstacle == Obstacle::SandboxUnreachable => {
+            Error::new(Code::Unavailable, fault.to_string())
+        }
+        Some(fault) => fault.problem(),
+    }
+}
+
+/// Opening a stream costs no round trip, so each request has its own.
+async fn send(link: &Link, request: Request) -> Result<http::Response<Incoming>, Error> {
+    let broke = || {
+        let message = "SandboxUnreachable: the link to the sandbox broke during this call";
+        Error::new(Code::Unavailable, message)
+    };
+    let stream = link.open().await.map_err(|cause| match cause {
+        NoStream::Ended => broke(),
+        NoStream::TooMany => {
+            let most = link::STREAMS;
+            let message = format!("this screen has {most} calls open, which is the limit");
+            Error::new(Code::TooMany, message)
+        }
+    })?;
+    let opened = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await;
+    let (mut sender, connection) = opened.map_err(|_| broke())?;
+    tokio::spawn(connection.with_upgrades());
+    sender.send_request(request).await.map_err(|_| broke())
+}
+
+async fn tunnel(caller: OnUpgrade, screend: OnUpgrade) {
+    let Ok((caller, screend)) = tokio::try_join!(caller, screend) else {
+        return;
+    };
+    let (mut from_caller, mut to_caller) = tokio::io::split(TokioIo::new(caller));
+    let (mut from_screend, mut to_screend) = tokio::io::split(TokioIo::new(screend));
+    let inward = async {
+        if tokio::io::copy(&mut from_caller, &mut to_screend)
+            .await
+            .is_err()
+        {
+            // screend may have hung up, and its last frame says why.
+            sleep(SETTLE).await;
+        }
+    };
+    tokio::select! {
+        () = inward => {}
+        _ = tokio::io::copy(&mut from_screend, &mut to_caller) => {}
+    }
+    let _ = timeout(SETTLE, tokio::io::AsyncWriteExt::shutdown(&mut to_caller)).await;
+}

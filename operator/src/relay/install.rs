@@ -1,0 +1,193 @@
+//! `relay plan` and `relay install`, which the CLI runs in the relay's container.
+//!
+//! They ask the running relay, by a socket that only that container has. So an install is not cut
+//! short when its caller goes, and the screen counts as starting meanwhile.
+
+use super::{
+    Relay,
+    fault::{Fault, Tail},
+    packages,
+    state::State,
+    transport::{User, script},
+};
+use anyhow::{Context, bail};
+use botscreen_protocol::{relay::InstallPlan, status::DesktopState};
+use serde::{Deserialize, Serialize};
+use std::{io, path::Path, sync::Arc, time::Duration};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::{UnixListener, UnixStream},
+    sync::mpsc,
+    time::{sleep, timeout},
+};
+
+const INSTALL_LIMIT: Duration = Duration::from_secs(45 * 60);
+/// Pieces of output that wait for a slow caller. Later ones are dropped, so that it holds up nothing.
+const BACKLOG: usize = 1024;
+/// The note keeps a container of the relay's own from ending meanwhile.
+const INSTALL: &str = r#"[ "$2" = false ] || echo $$ >/tmp/.botscreen-install
+PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
+sh -c "$1" </dev/null 2>&1"#;
+
+#[derive(clap::Subcommand, Serialize, Deserialize)]
+pub enum Errand {
+    /// Prints what the sandbox lacks and the command that installs it, as JSON
+    Plan,
+    /// Runs that command in the sandbox
+    Install {
+        /// Refuse, unless the command is still this one
+        #[arg(long)]
+        command: Option<String>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+enum Reply {
+    Output(String),
+    Done,
+    Failed { code: i32, message: String },
+}
+
+impl From<Fault> for Reply {
+    fn from(fault: Fault) -> Self {
+        failed(fault.to_string())
+    }
+}
+
+fn failed(message: impl Into<String>) -> Reply {
+    let message = message.into();
+    Reply::Failed { code: 1, message }
+}
+
+pub async fn ask(socket: &Path, errand: Errand) -> anyhow::Result<()> {
+    // The container counts as running a moment before the relay listens.
+    let connect = async {
+        loop {
+            match UnixStream::connect(socket).await {
+                Ok(relay) => return relay,
+                Err(_) => sleep(Duration::from_millis(100)).await,
+            }
+        }
+    };
+    let relay = timeout(Duration::from_secs(15), connect).await;
+    let mut relay = relay.context("no relay runs in this container")?;
+    send(&mut relay, &errand).await?;
+    let mut replies = BufReader::new(relay).lines();
+    let mut output = tokio::io::stdout();
+    while let Some(line) = replies.next_line().await? {
+        match serde_json::from_str(&line)? {
+            Reply::Output(text) => {
+                output.write_all(text.as_bytes()).await?;
+                output.flush().await?;
+            }
+            Reply::Done => return Ok(()),
+            Reply::Failed { code, message } => {
+                eprintln!("{message}");
+                std::process::exit(code);
+            }
+        }
+    }
+    bail!("the relay ended before it had answered")
+}
+
+async fn send(socket: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let line = serde_json::to_string(message)? + "\n";
+    socket.write_all(line.as_bytes()).await
+}
+
+pub fn listen(socket: &Path) -> anyhow::Result<UnixListener> {
+    // A restarted container finds the socket of the one before.
+    let _ = std::fs::remove_file(socket);
+    UnixListener::bind(socket).with_context(|| format!("cannot listen at {}", socket.display()))
+}
+
+pub async fn serve(relay: Arc<Relay>, listener: UnixListener) {
+    loop {
+        match listener.accept().await {
+            Ok((caller, _)) => drop(tokio::spawn(answer(relay.clone(), caller))),
+            Err(_) => sleep(Duration::from_millis(100)).await,
+        }
+    }
+}
+
+async fn answer(relay: Arc<Relay>, mut caller: UnixStream) -> io::Result<()> {
+    let mut line = String::new();
+    BufReader::new(&mut caller).read_line(&mut line).await?;
+    let errand = serde_json::from_str(&line)?;
+    let (output, mut pieces) = mpsc::channel(BACKLOG);
+    let work = tokio::spawn(async move {
+        match (errand, plan(&relay).await?) {
+            (Errand::Plan, plan) => {
+                let json = serde_json::to_string(&plan).expect("a plan is plain data");
+                drop(output.try_send(json + "\n"));
+                Ok(())
+            }
+            (Errand::Install { command }, plan) => install(&relay, plan, command, output).await,
+        }
+    });
+    while let Some(piece) = pieces.recv().await {
+        send(&mut caller, &Reply::Output(piece)).await?;
+    }
+    send(&mut caller, &work.await?.err().unwrap_or(Reply::Done)).await
+}
+
+/// Waits for the pre-flight, and for an install that is under way.
+async fn plan(relay: &Relay) -> Result<InstallPlan, Reply> {
+    let settled = |state: &State| !state.status.unheard || state.fault.is_some();
+    match relay.state.until(settled).await.fault {
+        None => Ok(InstallPlan::default()),
+        Some(Fault {
+            lack: Some(lack), ..
+        }) => Ok(packages::plan(&lack, relay.transport.layout())),
+        Some(fault) => Err(fault.into()),
+    }
+}
+
+async fn install(
+    relay: &Relay,
+    shown: InstallPlan,
+    approved: Option<String>,
+    output: mpsc::Sender<String>,
+) -> Result<(), Reply> {
+    let Some(command) = shown.command else {
+        return shown.note.map_or(Ok(()), |note| Err(failed(note)));
+    };
+    let turn = relay.turn.lock().await;
+    if approved.is_some_and(|approved| approved != command) || relay.state.now().fault.is_none() {
+        return Err(failed(
+            "the sandbox has changed since the command was shown; try again",
+        ));
+    }
+    tracing::info!(command, "installing packages in the sandbox");
+    relay.state.unheard(DesktopState::Starting, None);
+    let ran = timeout(INSTALL_LIMIT, run(relay, &command, output)).await;
+    drop(turn);
+    relay.retry.notify_one();
+    let minutes = INSTALL_LIMIT.as_secs() / 60;
+    ran.map_err(|_| failed(format!("the command did not end in {minutes} minutes")))??;
+    match plan(relay).await?.missing.join(", ") {
+        none if none.is_empty() => Ok(()),
+        names => Err(failed(format!("the sandbox still lacks {names}"))),
+    }
+}
+
+async fn run(relay: &Relay, command: &str, output: mpsc::Sender<String>) -> Result<(), Reply> {
+    let transport = &relay.transport;
+    transport.prepare().await?;
+    let own_container = transport.layout().own_container.to_string();
+    let command = script(INSTALL, &[command, &own_container]);
+    let mut process = transport.run(command, User::Root).await?;
+    let mut buffer = [0; 4096];
+    while let Ok(count @ 1..) = process.read(&mut buffer).await {
+        let text = String::from_utf8_lossy(&buffer[..count]);
+        // It goes to a person's terminal.
+        drop(output.try_send(text.replace(|c: char| c.is_control() && c != '\n', "")));
+    }
+    match process.finish(&mut Tail::default()).await? {
+        exit if exit.code == 0 => Ok(()),
+        exit => Err(Reply::Failed {
+            code: exit.code.clamp(1, 255),
+            message: Fault::refused(format!("the command failed: {exit}")).message,
+        }),
+    }
+}

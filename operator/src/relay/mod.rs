@@ -1,0 +1,117 @@
+//! The relay: to the controller and the gateway it is a screen's pod, and its desktop is in a sandbox
+//! outside the cluster.
+//!
+//! ```text
+//! controller, gateway ── mTLS ──> api ── a stream for each request ──> link ──> screend
+//!                                  │ state                              ^
+//! `relay plan`, `relay install` ─> install      keeper ──> handshake ───┘
+//!                                     └───────────────────────┴──> transport: docker, ssh, singularity
+//! ```
+
+mod api;
+mod fault;
+mod handshake;
+mod install;
+mod keeper;
+mod packages;
+mod state;
+mod transport;
+
+use anyhow::Context;
+use botscreen_crds::terminal::{RELAY_VARIABLE, RelayJob, SANDBOX_SECRET_DIRECTORY};
+use botscreen_protocol::{
+    screend::{LINGER, PORT},
+    settings::{SETTINGS_VARIABLE, Settings, TLS_DIRECTORY},
+};
+use botscreen_supervise::server::TlsServer;
+use std::{path::PathBuf, sync::Arc, time::Duration};
+use tokio::{
+    sync::{Mutex, Notify},
+    time::{sleep, timeout},
+};
+
+/// Within the pod's time of grace.
+const RELEASE_PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    errand: Option<install::Errand>,
+    #[arg(long, default_value_t = PORT)]
+    port: u16,
+    /// Holds the pod's tls.crt, tls.key and ca.crt
+    #[arg(long, default_value = TLS_DIRECTORY)]
+    tls: PathBuf,
+    /// Holds the sandbox's credentials
+    #[arg(long, default_value = SANDBOX_SECRET_DIRECTORY)]
+    secret: PathBuf,
+    /// The program to copy into the sandbox
+    #[arg(long, default_value = "/usr/local/lib/botscreen/screend")]
+    screend: PathBuf,
+    /// A private folder to write to
+    #[arg(long, default_value = "/tmp")]
+    scratch: PathBuf,
+}
+
+struct Relay {
+    screen: String,
+    settings: Settings,
+    disconnect_timeout: Duration,
+    screend: handshake::Screend,
+    transport: Box<dyn transport::Transport>,
+    state: state::Shared,
+    /// Held to attach or to install.
+    turn: Mutex<()>,
+    /// Cuts the pause before the next try short.
+    retry: Notify,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let errands = args.scratch.join("relay.sock");
+    if let Some(errand) = args.errand {
+        return install::ask(&errands, errand).await;
+    }
+    let job: RelayJob = variable(RELAY_VARIABLE)?;
+    let settings: Settings = variable(SETTINGS_VARIABLE)?;
+    let remote = job.terminal.remote();
+    let remote = remote.with_context(|| format!("{RELAY_VARIABLE} names no remote sandbox"))?;
+    let server = TlsServer::bind(args.port, &args.tls).await?;
+    let relay = Arc::new(Relay {
+        screen: job.uid.clone(),
+        disconnect_timeout: Duration::from_secs(remote.stay().disconnect_seconds()?),
+        screend: handshake::Screend::open(&args.screend)?,
+        transport: transport::new(&job, remote, &args.secret, &args.scratch)?,
+        state: state::Shared::new(&settings),
+        settings,
+        turn: Mutex::default(),
+        retry: Notify::new(),
+    });
+    tokio::spawn(server.serve(api::router(relay.clone())));
+    tokio::spawn(install::serve(relay.clone(), install::listen(&errands)?));
+    let keeper = tokio::spawn(keeper::keep(relay.clone()));
+
+    let lingered = async {
+        relay.state.until(state::State::has_stopped).await;
+        sleep(LINGER).await;
+    };
+    tokio::select! {
+        () = lingered => {}
+        () = crate::telemetry::shutdown_signal() => {}
+    }
+    keeper::refresh(&relay).await;
+    keeper.abort();
+    // Otherwise this pod may be about to be replaced, and the desktop waits for the next one.
+    if relay.state.now().has_no_desktop_to_keep() {
+        match timeout(RELEASE_PATIENCE, relay.transport.release()).await {
+            Ok(Ok(())) => {}
+            Ok(Err(fault)) => tracing::warn!(%fault, "the sandbox is left to end by itself"),
+            Err(_) => tracing::warn!("the sandbox is slow, and is left to end by itself"),
+        }
+    }
+    Ok(())
+}
+
+fn variable<T: serde::de::DeserializeOwned>(name: &str) -> anyhow::Result<T> {
+    let text = std::env::var(name).with_context(|| format!("{name} is not set"))?;
+    serde_json::from_str(&text).with_context(|| format!("{name} is not valid"))
+}

@@ -1,0 +1,212 @@
+//! Which packages bring the programs that a sandbox lacks, and the command that installs them.
+//!
+//! The sandbox only picks among the words here: none of its own gets into the command.
+
+use super::{fault::Fault, transport::Layout};
+use botscreen_protocol::{
+    attach::{Lack, Manager, Program},
+    relay::{InstallPlan, Obstacle},
+};
+
+/// With what each needs to look right, and does not depend on.
+fn packages(program: Program, manager: Manager) -> &'static str {
+    let [apt, dnf, pacman] = match program {
+        Program::Xvnc => [
+            "tigervnc-standalone-server",
+            "tigervnc-server-minimal",
+            "tigervnc",
+        ],
+        Program::KeymapCompiler => ["x11-xkb-utils xkb-data", "xkbcomp", "xorg-xkbcomp"],
+        Program::KeymapSetter => ["x11-xkb-utils", "setxkbmap", "xorg-setxkbmap"],
+        Program::Bus => ["dbus-x11", "dbus-daemon", "dbus"],
+        Program::WindowManager => ["xfwm4"; 3],
+        Program::Settings => ["xfce4-settings"; 3],
+        Program::Wallpaper => [
+            "xfdesktop4 librsvg2-common",
+            "xfdesktop librsvg2",
+            "xfdesktop librsvg",
+        ],
+        Program::Panel => ["xfce4-panel adwaita-icon-theme"; 3],
+        Program::Terminal => ["xfce4-terminal"; 3],
+        Program::Files => ["thunar", "Thunar", "thunar"],
+        Program::Chromium => [
+            "chromium ca-certificates fonts-dejavu-core fonts-liberation",
+            "chromium dejavu-sans-fonts liberation-sans-fonts",
+            "chromium ttf-dejavu ttf-liberation",
+        ],
+    };
+    match manager {
+        Manager::Apt => apt,
+        Manager::Dnf => dnf,
+        Manager::Pacman => pacman,
+    }
+}
+
+pub fn fault(lack: Lack, layout: &Layout) -> Fault {
+    let plan = plan(&lack, layout);
+    let advice = match (&plan.command, &plan.note) {
+        (None, Some(note)) => note,
+        _ => "`kubectl botscreen install` shows and runs the command that adds them",
+    };
+    let message = format!("the sandbox lacks {}; {advice}", plan.missing.join(", "));
+    Fault {
+        lack: Some(lack),
+        ..Fault::new(Obstacle::PackagesMissing, message)
+    }
+}
+
+pub fn plan(lack: &Lack, layout: &Layout) -> InstallPlan {
+    let mut programs = Program::ALL.to_vec();
+    programs.retain(|program| lack.programs.contains(program));
+    let missing = programs.iter().map(|it| it.names()[0].into()).collect();
+    let mut notes = Vec::new();
+    if lack.snap_chromium && programs.contains(&Program::Chromium) {
+        programs.retain(|program| *program != Program::Chromium);
+        notes.push("Ubuntu's chromium is a snap, which cannot be used: install Google Chrome, or a Chromium that is no snap".into());
+    }
+    let sudo = !(lack.root || layout.grants_root);
+    let command = match lack.manager {
+        _ if programs.is_empty() => None,
+        None => {
+            notes.push("it has no apt, dnf or pacman, so install them by its own means".into());
+            None
+        }
+        Some(manager) if lack.read_only => {
+            let line = command(&programs, manager, "");
+            notes.push(format!(
+                "its system is read-only, so build its image with: {line}"
+            ));
+            None
+        }
+        Some(manager) if sudo && !lack.sudo => {
+            let line = command(&programs, manager, "");
+            notes.push(format!("this user has no sudo, so have root run: {line}"));
+            None
+        }
+        Some(manager) => {
+            let cautions = [
+                (sudo, "it needs sudo without a password"),
+                (
+                    manager == Manager::Dnf,
+                    "on RHEL and its kin, Xfce and Chromium need EPEL",
+                ),
+                (
+                    manager == Manager::Pacman,
+                    "pacman also upgrades the system",
+                ),
+                (
+                    layout.own_container,
+                    "this lasts until the screen stops, so add the packages to the image too",
+                ),
+            ];
+            notes.extend(cautions.iter().filter(|it| it.0).map(|it| it.1.into()));
+            Some(command(
+                &programs,
+                manager,
+                if sudo { "sudo -n " } else { "" },
+            ))
+        }
+    };
+    InstallPlan {
+        missing,
+        command,
+        note: (!notes.is_empty()).then(|| notes.join("; ")),
+    }
+}
+
+fn command(programs: &[Program], manager: Manager, sudo: &str) -> String {
+    let mut names = Vec::new();
+    for name in programs
+        .iter()
+        .flat_map(|it| packages(*it, manager).split(' '))
+    {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    let names = names.join(" ");
+    match manager {
+        Manager::Apt => format!(
+            "{sudo}apt-get update && {sudo}env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends {names}"
+        ),
+        Manager::Dnf => format!("{sudo}dnf install --assumeyes {names}"),
+        Manager::Pacman => format!("{sudo}pacman -Syu --needed --noconfirm {names}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn planned(change: impl FnOnce(&mut Lack, &mut Layout)) -> InstallPlan {
+        let mut lack = Lack {
+            programs: vec![Program::Files, Program::Xvnc, Program::Files],
+            manager: Some(Manager::Dnf),
+            root: true,
+            ..Lack::default()
+        };
+        let mut layout = Layout::default();
+        change(&mut lack, &mut layout);
+        plan(&lack, &layout)
+    }
+
+    #[test]
+    fn each_manager_gets_its_own_names_for_what_is_missing_and_no_more() {
+        for (manager, line) in [
+            (
+                Manager::Apt,
+                "apt-get update && env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends tigervnc-standalone-server thunar",
+            ),
+            (
+                Manager::Dnf,
+                "dnf install --assumeyes tigervnc-server-minimal Thunar",
+            ),
+            (
+                Manager::Pacman,
+                "pacman -Syu --needed --noconfirm tigervnc thunar",
+            ),
+        ] {
+            let plan = planned(|lack, _| lack.manager = Some(manager));
+            assert_eq!(plan.missing, ["Xvnc", "thunar"]);
+            assert_eq!(plan.command.unwrap(), line);
+        }
+    }
+
+    #[test]
+    fn sudo_is_used_only_where_root_cannot_be_had_otherwise() {
+        let with_sudo = planned(|lack, _| (lack.root, lack.sudo) = (false, true));
+        assert!(with_sudo.command.unwrap().starts_with("sudo -n dnf "));
+        let in_docker = planned(|lack, layout| (lack.root, layout.grants_root) = (false, true));
+        assert!(in_docker.command.unwrap().starts_with("dnf "));
+    }
+
+    #[test]
+    fn what_the_relay_cannot_install_comes_with_what_to_do() {
+        type Change = fn(&mut Lack, &mut Layout);
+        let cases: [(Change, &str); 4] = [
+            (|lack, _| lack.root = false, "have root run: dnf install"),
+            (|lack, _| lack.read_only = true, "image with: dnf install"),
+            (|lack, _| lack.manager = None, "no apt, dnf or pacman"),
+            (
+                |lack, _| (lack.programs, lack.snap_chromium) = (vec![Program::Chromium], true),
+                "is a snap",
+            ),
+        ];
+        for (change, words) in cases {
+            let plan = planned(change);
+            assert_eq!(plan.command, None);
+            assert!(plan.note.unwrap().contains(words), "{words}");
+        }
+    }
+
+    #[test]
+    fn the_longest_advice_fits_a_status_whole() {
+        let lack = Lack {
+            programs: Program::ALL.into(),
+            manager: Some(Manager::Apt),
+            ..Lack::default()
+        };
+        let fault = fault(lack, &Layout::default());
+        assert!(fault.message.ends_with("fonts-liberation"), "{fault}");
+    }
+}

@@ -1,0 +1,167 @@
+//! What the relay knows of its desktop, and what it says while it cannot ask.
+
+use super::fault::Fault;
+use botscreen_protocol::{
+    relay::Obstacle,
+    settings::{Settings, Timeouts},
+    status::{DesktopState, DesktopStatus},
+};
+use botscreen_supervise::link::Link;
+use jiff::Timestamp;
+use tokio::sync::watch;
+
+#[derive(Clone)]
+pub struct State {
+    pub link: Option<Link>,
+    /// screend's latest while there is a link, and the relay's own otherwise.
+    pub status: DesktopStatus,
+    pub fault: Option<Fault>,
+}
+
+impl State {
+    /// This is for good: a relay never starts a desktop again that has decided to stop.
+    pub fn has_stopped(&self) -> bool {
+        self.status.state == DesktopState::Stopping
+    }
+
+    /// Whether it is known, and not merely unheard, that no desktop with a lease or a tab runs.
+    pub fn has_no_desktop_to_keep(&self) -> bool {
+        let obstacle = self.fault.as_ref().map(|fault| fault.obstacle);
+        self.has_stopped()
+            || (self.status.state == DesktopState::Blocked && !self.status.unheard)
+            || matches!(
+                obstacle,
+                Some(Obstacle::PackagesMissing | Obstacle::WrongArchitecture)
+            )
+    }
+}
+
+pub struct Shared(watch::Sender<State>);
+
+impl Shared {
+    pub fn new(settings: &Settings) -> Self {
+        let status = DesktopStatus {
+            protocol: botscreen_protocol::VERSION,
+            revision: revision_after(0),
+            state: DesktopState::Starting,
+            unheard: true,
+            problem: None,
+            stop_reason: None,
+            width: settings.width,
+            height: settings.height,
+            timeouts: settings.timeouts,
+            holder: None,
+            help: None,
+            viewers: 0,
+            browser_running: false,
+            bot_active_since: None,
+            isolation: None,
+            profile_full: false,
+        };
+        Self(watch::Sender::new(State {
+            link: None,
+            status,
+            fault: None,
+        }))
+    }
+
+    pub fn now(&self) -> State {
+        self.0.borrow().clone()
+    }
+
+    pub async fn until(&self, wanted: impl FnMut(&State) -> bool) -> State {
+        let mut changes = self.0.subscribe();
+        let state = changes.wait_for(wanted).await;
+        state.expect("the sender is borrowed").clone()
+    }
+
+    pub fn heard(&self, link: &Link, status: DesktopStatus) {
+        self.0.send_modify(|state| {
+            if !state.has_stopped() {
+                state.status = status;
+            }
+            (state.link, state.fault) = (Some(link.clone()), None);
+        });
+    }
+
+    /// Keeps the last word on the lease and on help, which only screend can end.
+    pub fn unheard(&self, desktop: DesktopState, fault: Option<Fault>) {
+        self.0.send_modify(|state| {
+            state.link = None;
+            if state.has_stopped() {
+                return;
+            }
+            let status = &mut state.status;
+            let problem = fault.as_ref().map(Fault::problem);
+            if !status.unheard || status.state != desktop || status.problem != problem {
+                status.revision = revision_after(status.revision);
+            }
+            (status.unheard, status.state, status.problem) = (true, desktop, problem);
+            status.viewers = 0;
+            if let Some(holder) = &mut status.holder {
+                holder.connected = false;
+            }
+            state.fault = fault;
+        });
+    }
+
+    /// For the next screend that this relay starts. The controller tells a running one again.
+    pub fn set_timeouts(&self, timeouts: Timeouts) {
+        self.0.send_modify(|state| {
+            state.status.timeouts = timeouts;
+            state.status.revision = revision_after(state.status.revision);
+        });
+    }
+}
+
+/// From the clock, since the next number is screend's to use.
+fn revision_after(former: u64) -> u64 {
+    let now = Timestamp::now().as_microsecond().unsigned_abs();
+    now + u64::from(now == former)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use botscreen_supervise::link;
+    use serde_json::json;
+
+    fn having_heard(desktop: DesktopState) -> Shared {
+        let settings = serde_json::from_value(json!({"width": 8, "height": 6})).unwrap();
+        let shared = Shared::new(&settings);
+        assert!(!shared.now().has_no_desktop_to_keep());
+        let holder =
+            json!({"id": "1", "name": "Ada", "since": "2030-01-01T00:00:00Z", "connected": true});
+        let status = DesktopStatus {
+            revision: 5,
+            state: desktop,
+            unheard: false,
+            holder: serde_json::from_value(holder).unwrap(),
+            ..shared.now().status
+        };
+        shared.heard(&link::connect(tokio::io::empty()).0, status);
+        shared
+    }
+
+    #[test]
+    fn a_break_ends_neither_the_lease_nor_the_container_and_a_repeated_fault_is_no_news() {
+        let shared = having_heard(DesktopState::Running);
+        let down = || shared.unheard(DesktopState::Blocked, Some(Fault::unreachable("down")));
+        down();
+        let state = shared.now();
+        assert!(state.link.is_none() && !state.has_no_desktop_to_keep());
+        assert!(state.status.unheard && state.status.revision != 5);
+        let holder = state.status.holder.as_ref().unwrap();
+        assert_eq!((&*holder.person.name, holder.connected), ("Ada", false));
+        down();
+        assert_eq!(shared.now().status, state.status);
+    }
+
+    #[test]
+    fn a_stop_outlasts_the_link() {
+        let shared = having_heard(DesktopState::Stopping);
+        shared.unheard(DesktopState::Recovering, Some(Fault::unreachable("down")));
+        let state = shared.now();
+        assert!(state.has_stopped() && state.has_no_desktop_to_keep() && !state.status.unheard);
+    }
+}

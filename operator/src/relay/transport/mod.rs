@@ -1,0 +1,224 @@
+//! The one thing that the backends have in common: they run a command in the sandbox, with its streams.
+//!
+//! A command is a list of words. Scripts are constants, and a user's text is only ever an argument.
+
+mod docker;
+mod engine;
+mod own_container;
+mod singularity;
+mod ssh;
+
+use super::fault::{Fault, Tail};
+use botscreen_crds::{
+    names,
+    terminal::{RelayJob, Remote, Stay},
+};
+use futures::future::BoxFuture;
+use std::{
+    fmt, io,
+    path::Path,
+    pin::Pin,
+    task::{Context, Poll},
+};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+
+/// Below the user's home folder.
+const DEFAULT_DIRECTORY: &str = ".local/state/botscreen";
+/// The main process of a container that the relay makes.
+const CONTAINER_SCRIPT: &str = include_str!("container.sh");
+
+pub type Step<'a, T> = BoxFuture<'a, Result<T, Fault>>;
+
+pub trait Transport: Send + Sync {
+    fn layout(&self) -> &Layout;
+
+    /// Makes the sandbox ready for [`Self::run`], or finds that it is. It comes before each attach.
+    fn prepare(&self) -> Step<'_, ()>;
+
+    fn run(&self, command: Vec<String>, user: User) -> Step<'_, Process>;
+
+    /// Removes the container that `prepare` made, if it made one. Never the profile or the workspace.
+    fn release(&self) -> Step<'_, ()>;
+}
+
+pub fn new(
+    job: &RelayJob,
+    remote: Remote,
+    secret: &Path,
+    scratch: &Path,
+) -> anyhow::Result<Box<dyn Transport>> {
+    let layout = Layout::shared(job, remote.stay());
+    let login = |login| ssh::Ssh::new(login, layout.clone(), secret, scratch);
+    Ok(match remote {
+        Remote::Docker(spec) => Box::new(docker::Docker::new(job, spec, secret)?),
+        Remote::Ssh(spec) => Box::new(login(&spec.login)),
+        Remote::Singularity(spec) => {
+            Box::new(singularity::Singularity::new(job, spec, login(&spec.login)))
+        }
+    })
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum User {
+    Desktop,
+    /// The desktop's user, unless [`Layout::grants_root`].
+    Root,
+}
+
+/// A relative path is below the home folder.
+#[derive(Clone, Debug, Default)]
+pub struct Layout {
+    pub profile: String,
+    pub workspace: String,
+    pub own_container: bool,
+    pub grants_root: bool,
+}
+
+impl Layout {
+    /// In a sandbox that others may use too. A new screen of the same name adopts these folders.
+    fn shared(job: &RelayJob, stay: &Stay) -> Self {
+        let directory = stay.directory.as_deref().unwrap_or(DEFAULT_DIRECTORY);
+        let directory = directory.trim_end_matches('/');
+        let folder = format!("{directory}/{}/{}", job.namespace, job.name);
+        let workspace = stay.workspace.clone();
+        Self {
+            profile: format!("{folder}/profile"),
+            workspace: workspace.unwrap_or(format!("{folder}/workspace")),
+            ..Self::default()
+        }
+    }
+}
+
+/// The digest tells `a-b/c` from `a/b-c`, and one `directory` from another.
+fn container_name(job: &RelayJob, stay: &Stay) -> String {
+    let directory = stay.directory.as_deref().unwrap_or_default();
+    let digest = names::digest(&format!("{}/{}/{directory}", job.namespace, job.name));
+    names::short_child_name(
+        &format!("botscreen-{}-{}", job.namespace, job.name),
+        &digest,
+    )
+}
+
+pub fn script(text: &str, arguments: &[&str]) -> Vec<String> {
+    let start = ["sh", "-c", text, "sh"];
+    (start.iter().chain(arguments).map(|&word| word.into())).collect()
+}
+
+/// A command in the sandbox: read its output, and write its input. Dropping it hangs up.
+pub struct Process {
+    input: Pin<Box<dyn AsyncWrite + Send>>,
+    output: Pin<Box<dyn AsyncRead + Send>>,
+    /// The exit code and the end of the error output, or how the transport failed.
+    end: Step<'static, (i32, Tail)>,
+}
+
+pub struct Exit {
+    pub code: i32,
+    words: String,
+}
+
+impl Process {
+    /// Reads the rest of the output into `output`, and waits for the end. Call it once.
+    pub async fn finish(&mut self, output: &mut Tail) -> Result<Exit, Fault> {
+        let mut buffer = [0; 4096];
+        while let Ok(count @ 1..) = self.output.read(&mut buffer).await {
+            output.push(&buffer[..count]);
+        }
+        let (code, errors) = (&mut self.end).await?;
+        let words = Some(errors.to_string()).filter(|words| !words.is_empty());
+        Ok(Exit {
+            code,
+            words: words.unwrap_or_else(|| output.to_string()),
+        })
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.words.is_empty() {
+            true => write!(f, "exit code {}", self.code),
+            false => f.write_str(&self.words),
+        }
+    }
+}
+
+impl AsyncRead for Process {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        self.output.as_mut().poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for Process {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.input.as_mut().poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.input.as_mut().poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.input.as_mut().poll_shutdown(cx)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use botscreen_protocol::attach::{MARK, OVER_FILE, WARDEN_FILE};
+
+    fn job(namespace: &str, name: &str) -> RelayJob {
+        RelayJob {
+            namespace: namespace.into(),
+            name: name.into(),
+            uid: "u".into(),
+            terminal: Default::default(),
+        }
+    }
+
+    #[test]
+    fn two_screens_never_share_a_container_or_a_folder() {
+        let stay = Stay::default();
+        let long = "x".repeat(252);
+        let screens = [
+            job("a-b", "c"),
+            job("a", "b-c"),
+            job("a", &format!("{long}1")),
+            job("a", &format!("{long}2")),
+        ];
+        let mut names = std::collections::HashSet::new();
+        for screen in screens {
+            let (name, layout) = (
+                container_name(&screen, &stay),
+                Layout::shared(&screen, &stay),
+            );
+            assert!(name.len() <= 63, "{name}");
+            assert!(names.insert(name) && names.insert(layout.profile));
+        }
+    }
+
+    /// Another name would lose the logins at an upgrade.
+    #[test]
+    fn the_profile_is_at_the_same_place_in_every_release() {
+        let (screen, stay) = (job("team", "a"), Stay::default());
+        let profile = Layout::shared(&screen, &stay).profile;
+        assert_eq!(profile, ".local/state/botscreen/team/a/profile");
+        let name = format!("botscreen-team-a-{}", names::digest("team/a/"));
+        assert_eq!(container_name(&screen, &stay), name);
+    }
+
+    #[test]
+    fn the_scripts_use_the_protocols_names() {
+        assert!(CONTAINER_SCRIPT.contains(WARDEN_FILE) && CONTAINER_SCRIPT.contains(OVER_FILE));
+        assert!(include_str!("../attach.sh").contains(MARK));
+        assert!(include_str!("instance.sh").contains(MARK));
+    }
+}

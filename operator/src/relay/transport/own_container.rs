@@ -1,0 +1,153 @@
+//! The Docker container that a relay creates, and how it knows one of its own.
+
+use super::{CONTAINER_SCRIPT, Layout, container_name, script};
+use bollard::models::{
+    ContainerCreateBody, HealthConfig, HostConfig, Mount, MountType, MountVolumeOptions,
+};
+use botscreen_crds::{
+    names,
+    terminal::{DockerSandbox, RelayJob},
+};
+use std::collections::HashMap;
+
+const MEMORY_BYTES: u64 = 4 << 30;
+const PIDS: i64 = 2048;
+const SHARED_MEMORY_BYTES: i64 = 1 << 30;
+/// What a package manager needs. A desktop that does not run as root has none of them.
+const CAPABILITIES: [&str; 6] = [
+    "CHOWN",
+    "DAC_OVERRIDE",
+    "FOWNER",
+    "KILL",
+    "SETGID",
+    "SETUID",
+];
+/// Tells whether a container was made for the spec as it is now.
+const SHAPE_LABEL: &str = "botscreen.dev/shape";
+
+type Labels = HashMap<String, String>;
+
+pub struct Own {
+    pub name: String,
+    pub body: ContainerCreateBody,
+    labels: Labels,
+    shape: String,
+}
+
+impl Own {
+    pub fn new(job: &RelayJob, spec: &DockerSandbox, layout: &Layout) -> anyhow::Result<Self> {
+        let name = container_name(job, &spec.stay);
+        let labels = [
+            ("app.kubernetes.io/managed-by", "botscreen"),
+            ("botscreen.dev/namespace", &job.namespace),
+            (names::SCREEN_LABEL, &job.name),
+        ];
+        let labels = Labels::from(labels.map(|(name, value)| (name.into(), value.into())));
+        let DockerSandbox {
+            image,
+            user,
+            network,
+            limits,
+            ..
+        } = spec;
+        let shape = serde_json::json!([image, user, network, limits, layout.workspace]);
+        let shape = names::digest(&shape.to_string());
+        let volume = |role, target: &String| Mount {
+            typ: Some(MountType::VOLUME),
+            source: Some(format!("{name}-{role}")),
+            target: Some(target.clone()),
+            volume_options: Some(MountVolumeOptions {
+                labels: Some(labels.clone()),
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        let limits = limits.clone().unwrap_or_default();
+        let memory = i64::try_from(limits.memory_bytes()?.unwrap_or(MEMORY_BYTES))?;
+        let host = HostConfig {
+            auto_remove: Some(true),
+            memory: Some(memory),
+            memory_swap: Some(memory),
+            nano_cpus: limits.nano_cpus()?.map(i64::try_from).transpose()?,
+            pids_limit: Some(limits.pids.unwrap_or(PIDS)),
+            shm_size: Some(SHARED_MEMORY_BYTES),
+            cap_drop: Some(vec!["ALL".into()]),
+            cap_add: Some(CAPABILITIES.map(Into::into).into()),
+            security_opt: Some(vec!["no-new-privileges".into()]),
+            network_mode: network.clone(),
+            mounts: Some(vec![
+                volume(names::PROFILE, &layout.profile),
+                volume(names::WORKSPACE, &layout.workspace),
+            ]),
+            ..Default::default()
+        };
+        let mut all_labels = labels.clone();
+        all_labels.insert(SHAPE_LABEL.into(), shape.clone());
+        let body = ContainerCreateBody {
+            image: image.clone(),
+            user: user.clone(),
+            entrypoint: Some(script(CONTAINER_SCRIPT, &[])),
+            labels: Some(all_labels),
+            // The image's own would ask a program that is not started.
+            healthcheck: Some(HealthConfig {
+                test: Some(vec!["NONE".into()]),
+                ..Default::default()
+            }),
+            stop_signal: Some("SIGTERM".into()),
+            stop_timeout: Some(35),
+            host_config: Some(host),
+            ..Default::default()
+        };
+        Ok(Self {
+            name,
+            body,
+            labels,
+            shape,
+        })
+    }
+
+    /// Whether a relay of this screen made the container of our name that has these labels.
+    pub fn is(&self, labels: &Labels) -> bool {
+        labels.contains_key(SHAPE_LABEL)
+            && (self.labels.iter()).all(|(name, value)| labels.get(name) == Some(value))
+    }
+
+    pub fn is_current(&self, labels: &Labels) -> bool {
+        labels.get(SHAPE_LABEL) == Some(&self.shape)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn own(name: &str, image: &str) -> Own {
+        let job = RelayJob {
+            namespace: "team".into(),
+            name: name.into(),
+            uid: "u".into(),
+            terminal: Default::default(),
+        };
+        let spec = DockerSandbox {
+            image: Some(image.into()),
+            ..Default::default()
+        };
+        Own::new(&job, &spec, &Layout::default()).unwrap()
+    }
+
+    #[test]
+    fn only_a_container_with_all_of_this_screens_labels_is_ours_to_remove() {
+        let ours = own("a", "one");
+        let labels = |own: Own| own.body.labels.unwrap();
+        let same = labels(own("a", "one"));
+        assert!(ours.is(&same) && ours.is_current(&same));
+        let outdated = labels(own("a", "two"));
+        assert!(ours.is(&outdated) && !ours.is_current(&outdated));
+        assert!(!ours.is(&labels(own("b", "one"))));
+        for name in same.keys() {
+            let mut fewer = same.clone();
+            fewer.remove(name);
+            assert!(!ours.is(&fewer), "{name}");
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! A host that is reached with OpenSSH's client: one key, one host key, and nothing forwarded.
+
+use super::{Layout, Process, Step, Transport, User};
+use crate::relay::fault::{Fault, Tail};
+use botscreen_crds::terminal::SshLogin;
+use botscreen_protocol::relay::Obstacle;
+use futures::FutureExt;
+use std::{
+    fs::{self, OpenOptions},
+    io::{self, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::Command,
+};
+
+const KEY: &str = "ssh-privatekey";
+/// The host's name in our `known_hosts`, whatever its address and port.
+const ALIAS: &str = "sandbox";
+/// SSH hands one line to the account's shell, which may be csh or fish. So that line is always this
+/// one, and the command's words follow on the input. 255 is left to `ssh` itself.
+const REMOTE_LINE: &str = r#"exec sh -c 'read -r n; while [ "$n" -gt 0 ]; do IFS= read -r w || exit; w=$(printf %bx "$w"); set -- "$@" "${w%x}"; n=$((n-1)); done; "$@"; n=$?; exit $((n == 255 ? 254 : n))'"#;
+const OPTIONS: [&str; 13] = [
+    "BatchMode=yes",
+    "StrictHostKeyChecking=yes",
+    "GlobalKnownHostsFile=/dev/null",
+    "UpdateHostKeys=no",
+    "PreferredAuthentications=publickey",
+    "IdentitiesOnly=yes",
+    "IdentityAgent=none",
+    "ClearAllForwardings=yes",
+    "EscapeChar=none",
+    "ConnectTimeout=8",
+    "ServerAliveInterval=5",
+    "ServerAliveCountMax=4",
+    // Leaves out the host's banner.
+    "LogLevel=ERROR",
+];
+
+pub struct Ssh {
+    login: SshLogin,
+    layout: Layout,
+    secret: PathBuf,
+    key: PathBuf,
+    known_hosts: PathBuf,
+}
+
+impl Ssh {
+    pub fn new(login: &SshLogin, layout: Layout, secret: &Path, scratch: &Path) -> Self {
+        Self {
+            login: login.clone(),
+            layout,
+            secret: secret.join(KEY),
+            key: scratch.join(KEY),
+            known_hosts: scratch.join("known_hosts"),
+        }
+    }
+
+    /// `ssh` takes only a private file, with Unix line ends and one at its end.
+    fn write_files(&self) -> Result<(), Fault> {
+        let name = &self.login.secret_name;
+        let key = fs::read_to_string(&self.secret).map_err(|_| {
+            Fault::secret(format!("Secret {name} has no key {KEY} with text in it"))
+        })?;
+        if !key.contains("PRIVATE KEY-----") {
+            return Err(unusable_key(name));
+        }
+        let key = key.replace("\r\n", "\n");
+        let host_key: Vec<_> = self.login.host_key.split_whitespace().take(2).collect();
+        write_private(&self.key, key.trim())
+            .and_then(|()| {
+                write_private(
+                    &self.known_hosts,
+                    &format!("{ALIAS} {}", host_key.join(" ")),
+                )
+            })
+            .map_err(|error| Fault::unsuitable(format!("the relay cannot write a file: {error}")))
+    }
+
+    fn command(&self) -> Command {
+        let mut ssh = Command::new("ssh");
+        ssh.args(["-F", "none", "-T", "-a", "-x", "-i"])
+            .arg(&self.key)
+            .args(OPTIONS.map(|option| format!("-o{option}")))
+            .arg(format!("-oHostKeyAlias={ALIAS}"))
+            .arg(format!(
+                "-oUserKnownHostsFile={}",
+                self.known_hosts.display()
+            ))
+            .args(["-l", &self.login.user, "-p", &self.login.port.to_string()])
+            .args(["--", &self.login.host, REMOTE_LINE]);
+        ssh
+    }
+}
+
+fn write_private(file: &Path, text: &str) -> io::Result<()> {
+    let mut options = OpenOptions::new();
+    options.write(true).create(true).truncate(true).mode(0o600);
+    writeln!(options.open(file)?, "{text}")
+}
+
+fn unusable_key(secret: &str) -> Fault {
+    Fault::secret(format!(
+        "{KEY} in Secret {secret} is not a private key that ssh can read without a passphrase"
+    ))
+}
+
+/// What [`REMOTE_LINE`] reads.
+fn words(command: &[String]) -> String {
+    let line = |word: &String| word.replace('\\', r"\\").replace('\n', r"\n") + "\n";
+    let lines: String = command.iter().map(line).collect();
+    format!("{}\n{lines}", command.len())
+}
+
+fn diagnose(login: &SshLogin, errors: &Tail) -> Fault {
+    let SshLogin {
+        host,
+        port,
+        user,
+        secret_name,
+        ..
+    } = login;
+    if errors.contains("Host key verification failed") {
+        let message = format!(
+            "{host}:{port} does not have the key in `hostKey`, so nothing was sent to it; if the host was set up anew, put in its new key"
+        );
+        Fault::new(Obstacle::HostKeyMismatch, message)
+    } else if errors.contains("Load key") {
+        unusable_key(secret_name)
+    } else if errors.contains("Permission denied (") || errors.contains("authentication failures") {
+        Fault::refused(format!(
+            "{host}:{port} does not let {user} in with the key in Secret {secret_name}; is it authorized, and free of a passphrase?"
+        ))
+    } else if errors.contains("Unable to negotiate") {
+        Fault::refused(errors.to_string())
+    } else {
+        Fault::unreachable(format!("{host}:{port} cannot be reached: {errors}"))
+    }
+}
+
+impl Transport for Ssh {
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// Each time, so that a changed Secret counts from the next connection.
+    fn prepare(&self) -> Step<'_, ()> {
+        async move { self.write_files() }.boxed()
+    }
+
+    fn run(&self, command: Vec<String>, _: User) -> Step<'_, Process> {
+        async move {
+            let broken = |error| Fault::unsuitable(format!("the relay cannot run ssh: {error}"));
+            let mut child = (self.command())
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .kill_on_drop(true)
+                .spawn()
+                .map_err(broken)?;
+            let mut input = child.stdin.take().expect("it is piped");
+            let output = child.stdout.take().expect("it is piped");
+            let mut stderr = child.stderr.take().expect("it is piped");
+            let errors = tokio::spawn(async move {
+                let (mut tail, mut buffer) = (Tail::default(), [0; 4096]);
+                while let Ok(count @ 1..) = stderr.read(&mut buffer).await {
+                    tail.push(&buffer[..count]);
+                }
+                tail
+            });
+            // If ssh has ended already, its exit says why.
+            let _ = input.write_all(words(&command).as_bytes()).await;
+            let login = self.login.clone();
+            let end = async move {
+                let code = child.wait().await.map_err(broken)?.code();
+                let errors = errors.await.unwrap_or_default();
+                match code {
+                    None | Some(255) => Err(diagnose(&login, &errors)),
+                    Some(code) => Ok((code, errors)),
+                }
+            };
+            Ok(Process {
+                input: Box::pin(input),
+                output: Box::pin(output),
+                end: end.boxed(),
+            })
+        }
+        .boxed()
+    }
+
+    fn release(&self) -> Step<'_, ()> {
+        async { Ok(()) }.boxed()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::relay::transport::script;
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    /// As sshd would run it.
+    fn remotely(command: &[String], input: &str) -> std::process::Output {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", REMOTE_LINE]).stdin(Stdio::piped());
+        let mut shell = shell.stdout(Stdio::piped()).spawn().unwrap();
+        let sent = words(command) + input;
+        let stdin = shell.stdin.take();
+        stdin.unwrap().write_all(sent.as_bytes()).unwrap();
+        shell.wait_with_output().unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 48,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
+
+        #[test]
+        fn any_words_arrive_as_they_are_and_the_input_follows(
+            texts in prop::collection::vec("[-\\\\'\"$`(){};*%~ \n\tcnx0é]{0,12}", 1..4),
+        ) {
+            let arguments: Vec<_> = texts.iter().map(String::as_str).collect();
+            let output = remotely(&script(r#"printf '%s|' "$@"; cat"#, &arguments), "rest");
+            prop_assert_eq!(String::from_utf8(output.stdout).unwrap(), texts.join("|") + "|rest");
+        }
+    }
+
+    #[test]
+    fn a_commands_failure_is_never_taken_for_one_of_ssh() {
+        let code = |text| remotely(&script(text, &[]), "").status.code();
+        assert_eq!((code("exit 3"), code("exit 255")), (Some(3), Some(254)));
+    }
+}
