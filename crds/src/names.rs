@@ -14,6 +14,8 @@ pub const PROFILE: &str = "profile";
 pub const WORKSPACE: &str = "workspace";
 /// The container that screend runs in.
 pub const DESKTOP_CONTAINER: &str = "desktop";
+/// The container of `terminal.kubernetes.image`.
+pub const SHELL_CONTAINER: &str = "shell";
 
 /// The keys of [`bot_secret`].
 pub const TOKEN_KEY: &str = "BOTSCREEN_TOKEN";

@@ -1,5 +1,6 @@
 //! The placement table: a screen lives where its bot's terminal lives.
 
+use crate::terminal::{Remote, ShellContainer};
 use crate::{Backend, BotScreenSpec, PlacementChoice};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -47,6 +48,18 @@ impl BotScreenSpec {
             (_, backend @ (Docker | Ssh | Singularity)) => Ok(Site::Remote(backend)),
             (_, backend @ (Modal | Daytona | VercelSandbox)) => Err(PlacementRefused(backend)),
         }
+    }
+
+    /// The bot's shell container, which only a sandbox pod has.
+    pub fn shell(&self) -> Option<&ShellContainer> {
+        let shell = self.terminal.kubernetes.as_ref();
+        shell.filter(|_| self.site() == Ok(Site::SandboxPod))
+    }
+
+    /// The sandbox outside the cluster that the desktop runs in.
+    pub fn remote(&self) -> Option<Remote<'_>> {
+        let remote = self.terminal.remote();
+        remote.filter(|_| matches!(self.site(), Ok(Site::Remote(_))))
     }
 
     /// Whether using a stopped screen asks for a start. So it does for a refused placement, whose

@@ -99,13 +99,17 @@ impl<'a> Remote<'a> {
         }
     }
 
-    /// The TCP port that the relay connects to.
-    pub fn port(self) -> u16 {
+    /// The host and the TCP port that the relay connects to.
+    pub fn address(self) -> (&'a str, u16) {
         match self {
-            Self::Docker(docker) => docker.address().1,
-            Self::Ssh(ssh) => ssh.login.port,
-            Self::Singularity(singularity) => singularity.login.port,
+            Self::Docker(docker) => docker.address(),
+            Self::Ssh(SshSandbox { login, .. })
+            | Self::Singularity(SingularitySandbox { login, .. }) => (&login.host, login.port),
         }
+    }
+
+    pub fn port(self) -> u16 {
+        self.address().1
     }
 
     pub fn stay(self) -> &'a Stay {
@@ -123,6 +127,9 @@ pub struct ShellContainer {
     /// Any Linux image that has sh. Its entry point is not run.
     #[schemars(length(max = 512), regex(pattern = r"^\S+$"))]
     pub image: String,
+    /// Always for the tag latest and IfNotPresent for any other, if absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image_pull_policy: Option<PullPolicy>,
     /// The shell's variables. The desktop does not get them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(
@@ -130,9 +137,16 @@ pub struct ShellContainer {
         extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"])
     )]
     pub env: Vec<Variable>,
-    /// Merged over the defaults, resource by resource.
+    /// Merged over the defaults: requests of 10m and 64Mi, and a memory limit of 2Gi.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<Resources>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum PullPolicy {
+    Always,
+    IfNotPresent,
+    Never,
 }
 
 /// How a desktop stays in a sandbox outside the cluster.
@@ -140,6 +154,7 @@ pub struct ShellContainer {
 #[serde(default, rename_all = "camelCase")]
 pub struct Stay {
     /// The folder in the sandbox below which screend and the profile are kept.
+    /// ~/.local/state/botscreen, if absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 512), extend("x-kubernetes-validations" = absolute_path()))]
     pub directory: Option<String>,
@@ -239,15 +254,15 @@ impl DockerSandbox {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct DockerLimits {
-    /// Cores, such as 2 or 1500m.
+    /// Cores, such as 2 or 1500m. No limit, if absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "units::cores_schema")]
     pub cpu: Option<Quantity>,
-    /// Such as 4Gi.
+    /// 4Gi, if absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "units::bytes_schema")]
     pub memory: Option<Quantity>,
-    /// Processes and threads.
+    /// Processes and threads. 2048, if absent.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 64, max = 4194304))]
     pub pids: Option<i64>,

@@ -62,12 +62,13 @@ test("a bad value is rejected at apply, with a message that names the field", as
 });
 
 test("every cell of the placement table is right", async () => {
+  // A remote backend needs its settings: placement.test.js gives them.
   const besideTerminal = {
     kubernetes: "sandbox",
     local: "gateway",
-    docker: "BackendUnavailable",
-    ssh: "BackendUnavailable",
-    singularity: "BackendUnavailable",
+    docker: "InvalidSpec",
+    ssh: "InvalidSpec",
+    singularity: "InvalidSpec",
     modal: "PlacementRefused",
     daytona: "PlacementRefused",
     vercel_sandbox: "PlacementRefused",

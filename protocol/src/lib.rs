@@ -20,6 +20,7 @@ pub mod relay;
 pub mod runner;
 pub mod screend;
 pub mod settings;
+pub mod shell;
 pub mod status;
 pub mod timeline;
 

@@ -38,6 +38,16 @@ pub const HELP_INTERVAL: Duration = Duration::from_secs(30);
 pub const HANDBACK_WAIT: Duration = Duration::from_secs(300);
 /// The text of a page in one answer.
 pub const PAGE_CHARS: usize = 50_000;
+/// A shell command. Linux passes no single argument above 128 KiB.
+pub const SHELL_COMMAND_BYTES: usize = 100_000;
+/// What is kept of a command's stdout, and of its stderr.
+pub const SHELL_OUTPUT_BYTES: usize = 30_000;
+/// The longest time-out of a command that does not stream.
+pub const SHELL_WAIT: Duration = Duration::from_secs(300);
+/// Commands in flight on one screen.
+pub const SHELL_COMMANDS: usize = 32;
+/// One message of a command that streams.
+pub const SHELL_FRAME_BYTES: usize = MIB;
 pub const TIMELINE_ENTRIES: usize = 1_000;
 
 /// Refuses a text of more than `most` characters, naming it as `what`.

@@ -20,6 +20,7 @@
 //! | `GET /cdp/version` | bot: fenced | | Chromium's `/json/version`, without the address |
 //! | `GET /cdp/browser`, `/cdp/page/{id}` | bot: fenced | WebSocket | CDP |
 //! | `GET`, `PUT`, `DELETE /files/{path}` | bot: fenced; person | bytes | bytes as `application/octet-stream` or a `Directory` as JSON, `FileEntry`, 204 |
+//! | `POST /shell`, `GET /shell` | bot, person: both fenced | `Script`, WebSocket | `Outcome`, frames |
 //! | `POST /help` | bot | `HelpRequest` | `HelpReceipt` |
 //! | `GET /handback?timeout=SECONDS` | bot | | `HandBackWait` |
 //! | `POST /lease?force=true` | person | | `DesktopStatus`, or `lease_held` |

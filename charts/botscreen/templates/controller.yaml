@@ -60,6 +60,8 @@ spec:
               value: http://botscreen-gateway.{{ .Release.Namespace }}.svc{{ if ne $port 80 }}:{{ $port }}{{ end }}
             - name: BOTSCREEN_DESKTOP_IMAGE
               value: {{ include "botscreen.image" (list . .Values.desktopImage) }}
+            - name: BOTSCREEN_RELAY_IMAGE
+              value: {{ include "botscreen.image" (list . .Values.image) }}
             - name: BOTSCREEN_RUNNER_IMAGE
               value: {{ include "botscreen.image" (list . .Values.runnerImage) }}
             - name: BOTSCREEN_REGISTRY_SETTINGS

@@ -80,7 +80,7 @@ pub struct BotScreenSpec {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub egress: Vec<EgressRule>,
-    /// Settings of the desktop's pod.
+    /// Settings of the desktop's pod, or of the relay pod if the desktop is outside the cluster.
     pub pod: PodOptions,
 }
 

@@ -26,6 +26,7 @@ pub mod reason {
     pub const NODE_LOST: &str = "NodeLost";
     pub const RUN_POLICY: &str = "RunPolicy";
     pub const INSUFFICIENT_MEMORY: &str = "InsufficientMemory";
+    pub const SHELL_FAILED: &str = "ShellFailed";
     pub const PLACEMENT_REFUSED: &str = "PlacementRefused";
 }
 
@@ -211,4 +212,8 @@ macro_rules! display_as_written {
 }
 pub(crate) use display_as_written;
 display_as_written!(Phase, LeaseHolder, Placement, RunAction);
-display_as_written!(crate::RunPolicy, crate::Backend);
+display_as_written!(
+    crate::RunPolicy,
+    crate::Backend,
+    crate::terminal::PullPolicy
+);

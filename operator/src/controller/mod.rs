@@ -61,10 +61,13 @@ pub struct Args {
     /// The image of a screen that names none
     #[arg(long, env = "BOTSCREEN_DESKTOP_IMAGE")]
     desktop_image: String,
-    /// The pull policy of that image
+    /// The image of relay pods, which is the operator's own
+    #[arg(long, env = "BOTSCREEN_RELAY_IMAGE")]
+    relay_image: String,
+    /// The pull policy of those images
     #[arg(long, env = "BOTSCREEN_PULL_POLICY", default_value = "IfNotPresent")]
     pull_policy: String,
-    /// Secrets for pulling that image, looked for in each screen's namespace
+    /// Secrets for pulling those images, looked for in each screen's namespace
     #[arg(long, env = "BOTSCREEN_PULL_SECRETS", value_delimiter = ',')]
     pull_secrets: Vec<String>,
     /// Whether open pods and RuntimeClass overrides are allowed
@@ -167,6 +170,7 @@ impl Args {
             scope: Scope::default(),
             gateway_url: "http://gateway".into(),
             desktop_image: "desktop:1".into(),
+            relay_image: "operator:1".into(),
             pull_policy: "IfNotPresent".into(),
             pull_secrets: Vec::new(),
             allow_unsandboxed: true,

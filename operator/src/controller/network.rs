@@ -1,4 +1,5 @@
 //! A sandbox's NetworkPolicy: in from the operator only, out to DNS and public addresses only.
+//! A relay's lets out DNS and the way to its sandbox.
 
 use super::Args;
 use botscreen_crds::egress::{EgressRule, Protocol};
@@ -34,11 +35,41 @@ pub fn name_servers(resolv_conf: &str) -> Vec<IpAddr> {
     resolv_conf.lines().filter_map(address).collect()
 }
 
+/// Where pods may connect, besides DNS and what the spec adds.
+#[derive(Clone, Copy)]
+pub enum Reach<'a> {
+    Public,
+    /// A host and its TCP port.
+    Only((&'a str, u16)),
+}
+
+impl Reach<'_> {
+    fn rule(self) -> NetworkPolicyEgressRule {
+        let Self::Only((host, port)) = self else {
+            let public = vec![
+                addresses("0.0.0.0/0", NOT_PUBLIC_V4),
+                addresses("2000::/3", NOT_PUBLIC_V6),
+            ];
+            return rule(public, Vec::new());
+        };
+        let peers = match host.trim_matches(['[', ']']).parse() {
+            Ok(address) => vec![one_address(&address)],
+            // A policy cannot name a host, so the port is open everywhere but on the node's link.
+            Err(_) => vec![
+                addresses("0.0.0.0/0", &["169.254.0.0/16"]),
+                addresses("::/0", &["fe80::/10"]),
+            ],
+        };
+        rule(peers, vec![open(port.into(), Protocol::Tcp)])
+    }
+}
+
 /// Fences the `pods`, leaving `port` open to the operator.
 pub fn policy(
     metadata: ObjectMeta,
     pods: BTreeMap<String, String>,
     port: u16,
+    reach: Reach,
     more: &[EgressRule],
     args: &Args,
 ) -> NetworkPolicy {
@@ -49,17 +80,10 @@ pub fn policy(
     );
     // Most network plug-ins see the DNS pods' addresses; with a node-local cache it is the resolver's own.
     let mut dns = vec![pods_in("kube-system", label("k8s-app", "kube-dns"))];
-    dns.extend(args.name_servers.iter().map(|address| {
-        let bits = if address.is_ipv4() { 32 } else { 128 };
-        addresses(&format!("{address}/{bits}"), &[])
-    }));
-    let public = vec![
-        addresses("0.0.0.0/0", NOT_PUBLIC_V4),
-        addresses("2000::/3", NOT_PUBLIC_V6),
-    ];
+    dns.extend(args.name_servers.iter().map(one_address));
     let mut egress = vec![
         rule(dns, vec![open(53, Protocol::Udp), open(53, Protocol::Tcp)]),
-        rule(public, Vec::new()),
+        reach.rule(),
     ];
     let own_namespace = metadata.namespace.clone().unwrap_or_default();
     egress.extend(more.iter().filter_map(|more| {
@@ -118,6 +142,11 @@ fn pods_in(namespace: &str, labels: BTreeMap<String, String>) -> NetworkPolicyPe
         pod_selector: Some(selector(labels)),
         ip_block: None,
     }
+}
+
+fn one_address(address: &IpAddr) -> NetworkPolicyPeer {
+    let bits = if address.is_ipv4() { 32 } else { 128 };
+    addresses(&format!("{address}/{bits}"), &[])
 }
 
 fn addresses(cidr: &str, except: &[&str]) -> NetworkPolicyPeer {

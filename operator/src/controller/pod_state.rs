@@ -114,7 +114,7 @@ pub fn state(pod: &Pod, owner: &Owner, program: &Program) -> PodState {
     }
 }
 
-fn not_running(pod: &str, container: &ContainerStatus, program: &Program) -> PodState {
+pub fn not_running(pod: &str, container: &ContainerStatus, program: &Program) -> PodState {
     let noun = program.noun;
     let state = container.state.clone().unwrap_or_default();
     let waiting = state.waiting.unwrap_or_default();
@@ -144,9 +144,10 @@ fn not_running(pod: &str, container: &ContainerStatus, program: &Program) -> Pod
         Some(ended) => PodState::Failing(Cause::new(
             program.crashed,
             format!(
-                "the {noun} exited with code {} ({}); see `kubectl logs --previous {pod}`",
+                "the {noun} exited with code {} ({}); see `kubectl logs --previous {pod} -c {}`",
                 ended.exit_code,
-                ended.reason.unwrap_or_default()
+                ended.reason.unwrap_or_default(),
+                container.name
             ),
         )),
         None => PodState::Creating,

@@ -75,7 +75,9 @@ pub fn of(now: &Snapshot, grant: Option<&Grant>) -> Screen {
             },
             person: holder,
         },
-        help: desktop.map_or_else(|| status?.help.clone(), |desktop| desktop.help.clone()),
+        help: desktop
+            .filter(|desktop| !desktop.unheard)
+            .map_or_else(|| status?.help.clone(), |desktop| desktop.help.clone()),
         viewers: desktop.map_or(0, |desktop| desktop.viewers),
         bot_active_since: desktop.and_then(|desktop| desktop.bot_active_since),
     }

@@ -1,13 +1,16 @@
 //! What a spec comes to in this installation, or why it cannot run here.
 
 use crate::controller::{Args, outcome::Cause};
-use botscreen_crds::{BotScreen, Placement, Site, Volume, names, reason};
+use botscreen_crds::{
+    Backend, BotScreen, BotScreenSpec, Placement, Site, Volume, WhenDeleted, names, reason,
+};
 use botscreen_protocol::settings::Settings;
 use kube::ResourceExt;
 use serde_json::json;
 
 #[derive(Clone, Debug)]
 pub struct Blueprint {
+    pub site: Site,
     pub placement: Placement,
     pub settings: Settings,
     pub runtime_class: Option<String>,
@@ -26,11 +29,10 @@ impl Blueprint {
             .map_err(|refused| Cause::new(reason::PLACEMENT_REFUSED, refused.to_string()))?;
         let overridden = spec.pod.runtime_class_name.clone();
         let runtime_class = match site {
+            // The sandbox's runtime is for the bot's code, and a relay runs none of that.
             Site::Remote(backend) => {
-                let message = format!(
-                    "this release cannot start a desktop in a {backend} sandbox; set `placement: gateway` to run it in this cluster"
-                );
-                return Err(Cause::new("BackendUnavailable", message));
+                check_remote(spec, backend)?;
+                overridden
             }
             Site::OpenPod if !args.allow_unsandboxed => {
                 return Err(unsandboxed(
@@ -40,7 +42,10 @@ impl Blueprint {
             Site::OpenPod => overridden,
             Site::SandboxPod => overridden.or_else(|| args.sandbox_runtime_class.clone()),
         };
-        if !args.allow_unsandboxed && runtime_class != args.sandbox_runtime_class {
+        if !args.allow_unsandboxed
+            && runtime_class.is_some()
+            && runtime_class != args.sandbox_runtime_class
+        {
             return Err(unsandboxed("`pod.runtimeClassName`"));
         }
         let mut settings = spec
@@ -59,17 +64,22 @@ impl Blueprint {
             return Err(Cause::new("InvalidSpec", message));
         }
         let placement = site.placement();
-        let inputs = json!([
-            placement,
-            spec.geometry,
-            spec.browser,
-            spec.desktop,
-            spec.pod,
-            profile_claim,
-            workspace_claim
-        ]);
-        let revision = names::digest(&inputs.to_string());
+        let mut inputs = vec![
+            json!(placement),
+            json!(spec.geometry),
+            json!(spec.browser),
+            json!(spec.desktop),
+            json!(spec.pod),
+            json!(profile_claim),
+            json!(workspace_claim),
+        ];
+        // Only where it shapes the pod, so that every other screen keeps the revision that it has.
+        if matches!(site, Site::Remote(_)) || spec.shell().is_some() {
+            inputs.push(json!(spec.terminal));
+        }
+        let revision = names::digest(&json!(inputs).to_string());
         Ok(Self {
+            site,
             placement,
             settings,
             runtime_class,
@@ -77,6 +87,36 @@ impl Blueprint {
             workspace_claim,
             revision,
         })
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self.site, Site::Remote(_))
+    }
+}
+
+/// Refuses what would otherwise be passed over in silence.
+fn check_remote(spec: &BotScreenSpec, backend: Backend) -> Result<(), Cause> {
+    let invalid = |message: String| Err(Cause::new("InvalidSpec", message));
+    if spec.terminal.remote().is_none() {
+        return invalid(format!(
+            "spec.terminal.{backend} is missing: say there how to reach the sandbox, or set `placement: gateway` to run the screen in this cluster"
+        ));
+    }
+    let claimed = |volume: &Volume| volume.existing_claim_name.is_some();
+    let deleted = |volume: &Volume| volume.when_deleted == WhenDeleted::Delete;
+    let in_cluster_only = [
+        ("pod.image", spec.pod.image.is_some()),
+        ("pod.env", !spec.pod.env.is_empty()),
+        ("profile.existingClaimName", claimed(&spec.profile)),
+        ("workspace.existingClaimName", claimed(&spec.workspace)),
+        ("profile.whenDeleted", deleted(&spec.profile)),
+        ("workspace.whenDeleted", deleted(&spec.workspace)),
+    ];
+    match in_cluster_only.into_iter().find(|(_, set)| *set) {
+        Some((field, _)) => invalid(format!(
+            "spec.{field} is for a desktop in this cluster, and cannot be honoured in the {backend} sandbox: remove it"
+        )),
+        None => Ok(()),
     }
 }
 
@@ -126,6 +166,41 @@ mod tests {
         }
     }
 
+    fn ssh(host: &str) -> serde_json::Value {
+        let login = json!({"host": host, "user": "u", "secretName": "s", "hostKey": "k"});
+        json!({"terminal": {"backend": "ssh", "ssh": login}})
+    }
+
+    #[test]
+    fn a_remote_sandbox_counts_as_one_and_its_relay_needs_no_runtime_class() {
+        let args = Args {
+            allow_unsandboxed: false,
+            sandbox_runtime_class: Some("gvisor".into()),
+            ..Args::example()
+        };
+        let mut spec = ssh("a");
+        assert_eq!(blueprint(spec.clone(), &args).unwrap().runtime_class, None);
+        spec["pod"] = json!({"runtimeClassName": "runc"});
+        let cause = blueprint(spec, &args).unwrap_err();
+        assert_eq!(cause.reason, "UnsandboxedNotAllowed");
+    }
+
+    #[test]
+    fn what_a_remote_sandbox_cannot_honour_is_named() {
+        for (key, value, field) in [
+            ("terminal", json!({"backend": "docker"}), "terminal.docker"),
+            ("pod", json!({"image": "mine"}), "pod.image"),
+            ("pod", json!({"env": [{"name": "A"}]}), "pod.env"),
+            ("profile", json!({"whenDeleted": "Delete"}), "whenDeleted"),
+        ] {
+            let mut spec = ssh("a");
+            spec[key] = value;
+            let cause = blueprint(spec, &Args::example()).unwrap_err();
+            assert_eq!(cause.reason, "InvalidSpec");
+            assert!(cause.message.contains(field), "{}", cause.message);
+        }
+    }
+
     #[test]
     fn only_what_shapes_the_pod_changes_the_revision() {
         let revision = |spec, args: &Args| blueprint(spec, args).unwrap().revision;
@@ -141,9 +216,12 @@ mod tests {
             json!({"geometry": "800x600"}),
             json!({"placement": "gateway"}),
             json!({"pod": {"image": "mine"}}),
+            json!({"terminal": {"kubernetes": {"image": "busybox"}}}),
+            ssh("a"),
         ] {
             assert_ne!(revision(spec, &args), plain);
         }
+        assert_ne!(revision(ssh("a"), &args), revision(ssh("b"), &args));
     }
 
     #[test]

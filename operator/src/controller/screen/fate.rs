@@ -18,6 +18,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 pub const LISTENS_WITHIN: SignedDuration = SignedDuration::from_secs(15);
 pub const DESKTOP_FAILED: &str = "DesktopFailed";
 pub const UNREACHABLE: &str = "DesktopUnreachable";
+const RETRIED: &str = "the start is tried again";
 
 /// The request that this reconcile acts on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,7 +119,7 @@ fn consider_request(situation: &Situation) -> (Asked, Option<RunAnswer>) {
     };
     let mut answer = accepted(request.id, Some(request.action));
     // The lease outlives screend, so while that is silent the last word on it stands.
-    let held_unheard = situation.was_held() && situation.observed.contact.answer().is_none();
+    let held_unheard = situation.was_held() && situation.observed.screend().is_none();
     let refusal = match (request.action, situation.screen.spec.run_policy) {
         (RunAction::Start, RunPolicy::Suspended) => Cause::new(
             reason::RUN_POLICY,
@@ -176,11 +177,17 @@ fn fate(
             Break(Step::DeletePod)
         };
     }
-    let desktop = observed.contact.answer();
+    let desktop = (observed.contact.answer())
+        .filter(|desktop| !desktop.unheard || desktop.state == DesktopState::Stopping);
     let state = desktop.map(|desktop| desktop.state);
+    let relay = observed.relay_alone().map(|relay| relay.state);
     let retried = asked == Asked::Start
         && before.phase == Some(Phase::Blocked)
-        && state != Some(DesktopState::Running);
+        && match relay {
+            // It tries again by itself, but a new one tells this caller how things stand now.
+            Some(state) => state == DesktopState::Blocked && !situation.was_held(),
+            None => state != Some(DesktopState::Running),
+        };
     let motive = match asked {
         Asked::Stop { force: true } => Some("a forced stop was requested"),
         Asked::Stop { force: false } => Some("a stop was requested"),
@@ -188,9 +195,7 @@ fn fate(
         _ if !wanted => Some("the screen is not meant to be on"),
         _ if observed.blueprint.is_err() => Some("the screen may no longer run as it is"),
         _ if !pod.current => Some("the spec has changed"),
-        _ if retried && before.pod_uid.as_ref() == Some(&pod.uid) => {
-            Some("the start is tried again")
-        }
+        _ if retried && before.pod_uid.as_ref() == Some(&pod.uid) => Some(RETRIED),
         _ => None,
     };
     if state == Some(DesktopState::Stopping) && observed.done.timeline.is_none() {
@@ -200,6 +205,8 @@ fn fate(
         return Continue(Fate::Retires(ending));
     }
     match motive {
+        // A desktop outlives its relay, so there is nothing to stop.
+        Some(RETRIED) if relay.is_some() => Continue(Fate::Retires(Ending::Ended(RETRIED.into()))),
         Some(motive) => end(situation, pod, asked, motive),
         None => Continue(Fate::Stays),
     }
@@ -226,7 +233,7 @@ fn ending(
             return ended(motive.unwrap_or("its pod was told to end"));
         }
         Some((DesktopState::Blocked, ..)) if motive.is_some() || asked == Asked::Start => {
-            return ended(motive.unwrap_or("the start is tried again"));
+            return ended(motive.unwrap_or(RETRIED));
         }
         Some((DesktopState::Blocked, _, problem)) => {
             let reason = match problem.as_ref().map(|problem| problem.code) {
@@ -264,9 +271,13 @@ fn end(
         _ if contact.answer().is_some() => false,
         _ => return retires,
     };
-    let held = contact
-        .answer()
-        .is_some_and(|desktop| desktop.holder.is_some());
+    let relay = situation.observed.relay_alone();
+    let held = match relay {
+        Some(_) => situation.was_held(),
+        None => (contact.answer()).is_some_and(|desktop| desktop.holder.is_some()),
+    };
+    // Otherwise a wrong address could never be mended. A break that has just begun is waited out.
+    let out_of_reach = relay.is_some_and(|relay| relay.state != DesktopState::Recovering);
     if held && !matches!(asked, Asked::Stop { .. }) {
         return Continue(Fate::HeldUp(human_has_control()));
     }
@@ -279,6 +290,7 @@ fn end(
         Some(Err(_)) if young && contact.answer().is_none() && !situation.was_held() => {
             return retires;
         }
+        Some(Err(_)) if out_of_reach && !held => return retires,
         Some(Err(_)) => Cause::new(
             UNREACHABLE,
             "the desktop does not answer, so a person may have taken over; a forced stop ends it regardless",

@@ -13,7 +13,9 @@ mod pod;
 mod pod_view;
 mod provision;
 mod reconcile;
+mod relay_pod;
 mod secrets;
+mod shell_container;
 mod standing;
 #[cfg(test)]
 mod tests;

@@ -22,6 +22,18 @@ pub struct Observed {
     pub done: Done,
 }
 
+impl Observed {
+    /// screend's own word. A relay that cannot hear it knows nothing of the lease.
+    pub fn screend(&self) -> Option<&DesktopStatus> {
+        self.contact.answer().filter(|desktop| !desktop.unheard)
+    }
+
+    /// What a relay says in place of screend.
+    pub fn relay_alone(&self) -> Option<&DesktopStatus> {
+        self.contact.answer().filter(|desktop| desktop.unheard)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Provisions {
     pub tokens: Option<TokenHashes>,

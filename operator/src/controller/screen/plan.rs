@@ -85,7 +85,7 @@ pub fn plan(screen: &BotScreen, observed: &Observed, now: Timestamp) -> ControlF
         situation.before,
         &status,
         &decision.fate,
-        observed.contact.answer(),
+        observed.screend(),
     );
     Continue(Report {
         status,
@@ -103,7 +103,7 @@ fn lease(situation: &Situation, decision: &Decision) -> LeaseStatus {
     if !decision.wanted && !is_live(&decision.fate) {
         return LeaseStatus::default();
     }
-    match situation.observed.contact.answer() {
+    match situation.observed.screend() {
         Some(desktop) => desktop
             .holder
             .as_ref()
@@ -125,7 +125,6 @@ fn upkeep(
     let Observed {
         blueprint,
         pod,
-        contact,
         done,
         ..
     } = situation.observed;
@@ -136,7 +135,7 @@ fn upkeep(
     if live && !done.relabel && pod.as_ref().is_some_and(|pod| pod.mislabelled) {
         return Break(Step::Relabel);
     }
-    if let (true, Ok(blueprint), Some(desktop)) = (live, blueprint, contact.answer()) {
+    if let (true, Ok(blueprint), Some(desktop)) = (live, blueprint, situation.observed.screend()) {
         let timeouts = blueprint.settings.timeouts;
         match &done.timeouts {
             None if desktop.timeouts != timeouts => return Break(Step::PushTimeouts(timeouts)),
@@ -171,7 +170,7 @@ fn status(
         true => (observed.pod.as_ref(), None),
         false => (None, observed.pod.as_ref()),
     };
-    let desktop = observed.contact.answer().filter(|_| live.is_some());
+    let desktop = observed.screend().filter(|_| live.is_some());
     let tokens = observed.provisions.tokens.clone();
 
     let writer = Conditions {

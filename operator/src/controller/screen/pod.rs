@@ -1,6 +1,6 @@
 //! Builds a screen's pod and its NetworkPolicy.
 
-use super::{blueprint::Blueprint, secrets};
+use super::{blueprint::Blueprint, relay_pod, secrets, shell_container};
 use crate::controller::{
     Args,
     children::Owner,
@@ -11,7 +11,7 @@ use botscreen_crds::{BotScreenSpec, Placement, names};
 use botscreen_protocol::{screend, settings};
 use k8s_openapi::api::{
     core::v1::{
-        Container, ContainerPort, EmptyDirVolumeSource, PersistentVolumeClaimVolumeSource, Pod,
+        Container, ContainerPort, EmptyDirVolumeSource, EnvVar, PersistentVolumeClaimVolumeSource, Pod, PodSpec,
         SecretVolumeSource, Volume, VolumeMount,
     },
     networking::v1::NetworkPolicy,
@@ -43,51 +43,70 @@ pub fn metadata(owner: &Owner, blueprint: &Blueprint) -> ObjectMeta {
     metadata
 }
 
-pub fn desktop(owner: &Owner, spec: &BotScreenSpec, blueprint: &Blueprint, args: &Args) -> Pod {
+/// The desktop's pod, or the relay that stands in for it.
+pub fn build(owner: &Owner, spec: &BotScreenSpec, blueprint: &Blueprint, args: &Args) -> Pod {
+    let mut pod = match spec.remote() {
+        Some(remote) => relay_pod::spec(owner, spec, remote, blueprint, args),
+        None => desktop(owner, spec, blueprint, args),
+    };
+    // A screend that crashed comes back in the same pod; one that stopped does not.
+    pod.restart_policy = Some("OnFailure".into());
+    pod.runtime_class_name = blueprint.runtime_class.clone();
+    workload::add_pull_secrets(&mut pod, &args.pull_secrets);
+    let mut pod = Pod {
+        metadata: workload::decorate(metadata(owner, blueprint), &spec.pod),
+        spec: Some(pod),
+        status: None,
+    };
+    if !blueprint.is_remote() {
+        workload::keep_together(&mut pod, &workload::workspace_group(owner.name()));
+    }
+    pod
+}
+
+fn desktop(owner: &Owner, spec: &BotScreenSpec, blueprint: &Blueprint, args: &Args) -> PodSpec {
     let options = &spec.pod;
-    let settings = serde_json::to_string(&blueprint.settings).expect("settings are plain data");
     let theirs = options
         .env
         .iter()
         .filter(|variable| variable.name != settings::SETTINGS_VARIABLE);
-    let ours = workload::literal(settings::SETTINGS_VARIABLE, &settings);
+    let ours = settings_variable(blueprint);
     let (volumes, mounts) = volumes(owner, blueprint).into_iter().unzip();
+    let image = options.image.as_ref().unwrap_or(&args.desktop_image);
 
     let mut pod = workload::hardened_pod(options);
-    // A screend that crashed comes back in the same pod; one that stopped does not.
-    pod.restart_policy = Some("OnFailure".into());
-    pod.runtime_class_name = blueprint.runtime_class.clone();
     pod.volumes = Some(volumes);
-    workload::add_pull_secrets(&mut pod, &args.pull_secrets);
-    // No probe: the controller asks screend itself, which is quicker and says more.
     pod.containers = vec![Container {
-        name: names::DESKTOP_CONTAINER.into(),
-        image: Some(
-            options
-                .image
-                .as_ref()
-                .unwrap_or(&args.desktop_image)
-                .clone(),
-        ),
+        image: Some(image.clone()),
         image_pull_policy: options.image.is_none().then(|| args.pull_policy.clone()),
         env: Some(theirs.map(workload::variable).chain([ours]).collect()),
+        resources: Some(workload::resources(options, &RESOURCES)),
+        volume_mounts: Some(mounts),
+        ..listening_container()
+    }];
+    if let Some(shell) = spec.shell() {
+        shell_container::add(&mut pod, shell);
+    }
+    pod
+}
+
+/// No probe: the controller asks screend itself, which is quicker and says more.
+pub fn listening_container() -> Container {
+    Container {
+        name: names::DESKTOP_CONTAINER.into(),
         ports: Some(vec![ContainerPort {
             name: Some("screend".into()),
             container_port: screend::PORT.into(),
             ..Default::default()
         }]),
-        resources: Some(workload::resources(options, &RESOURCES)),
         security_context: Some(workload::hardened_container()),
-        volume_mounts: Some(mounts),
         ..Default::default()
-    }];
-    let mut pod = Pod {
-        metadata: workload::decorate(metadata(owner, blueprint), options),
-        spec: Some(pod),
-        status: None,
-    };
-    workload::keep_together(&mut pod, &workload::workspace_group(owner.name()));
-    pod
+    }
+}
+
+pub fn settings_variable(blueprint: &Blueprint) -> EnvVar {
+    let settings = serde_json::to_string(&blueprint.settings).expect("settings are plain data");
+    workload::literal(settings::SETTINGS_VARIABLE, &settings)
 }
 
 fn volumes(owner: &Owner, blueprint: &Blueprint) -> [(Volume, VolumeMount); 5] {
@@ -98,50 +117,54 @@ fn volumes(owner: &Owner, blueprint: &Blueprint) -> [(Volume, VolumeMount); 5] {
         }),
         ..Default::default()
     };
-    let scratch = |medium: Option<&str>| Volume {
+    let (profile, workspace) = (&blueprint.profile_claim, &blueprint.workspace_claim);
+    [
+        mounted(names::PROFILE, settings::PROFILE_DIRECTORY, claim(profile)),
+        mounted(
+            names::WORKSPACE,
+            settings::WORKSPACE_DIRECTORY,
+            claim(workspace),
+        ),
+        tls(owner),
+        mounted("tmp", "/tmp", scratch(None)),
+        mounted("shm", "/dev/shm", scratch(Some("Memory"))),
+    ]
+}
+
+pub fn tls(owner: &Owner) -> (Volume, VolumeMount) {
+    let source = secret(secrets::tls_name(owner));
+    mounted("tls", settings::TLS_DIRECTORY, source)
+}
+
+pub fn scratch(medium: Option<&str>) -> Volume {
+    Volume {
         empty_dir: Some(EmptyDirVolumeSource {
             medium: medium.map(Into::into),
             ..Default::default()
         }),
         ..Default::default()
-    };
-    let tls = Volume {
+    }
+}
+
+pub fn secret(name: String) -> Volume {
+    Volume {
         secret: Some(SecretVolumeSource {
-            secret_name: Some(secrets::tls_name(owner)),
+            secret_name: Some(name),
             default_mode: Some(0o440),
             ..Default::default()
         }),
         ..Default::default()
+    }
+}
+
+pub fn mounted(name: &str, path: &str, source: Volume) -> (Volume, VolumeMount) {
+    let mount = VolumeMount {
+        name: name.into(),
+        mount_path: path.into(),
+        ..Default::default()
     };
-    [
-        (
-            names::PROFILE,
-            settings::PROFILE_DIRECTORY,
-            claim(&blueprint.profile_claim),
-        ),
-        (
-            names::WORKSPACE,
-            settings::WORKSPACE_DIRECTORY,
-            claim(&blueprint.workspace_claim),
-        ),
-        ("tls", settings::TLS_DIRECTORY, tls),
-        ("tmp", "/tmp", scratch(None)),
-        ("shm", "/dev/shm", scratch(Some("Memory"))),
-    ]
-    .map(|(name, path, source)| {
-        let mount = VolumeMount {
-            name: name.into(),
-            mount_path: path.into(),
-            ..Default::default()
-        };
-        (
-            Volume {
-                name: name.into(),
-                ..source
-            },
-            mount,
-        )
-    })
+    let name = name.into();
+    (Volume { name, ..source }, mount)
 }
 
 /// The claim that a screen's pod has as its profile.
@@ -152,16 +175,16 @@ pub fn profile_claim(pod: &Pod) -> Option<&str> {
 }
 
 /// It selects sandbox pods alone, so a change of placement leaves the running pod as it was.
-pub fn policy(owner: &Owner, spec: &BotScreenSpec, args: &Args) -> NetworkPolicy {
+pub fn policy(
+    owner: &Owner,
+    spec: &BotScreenSpec,
+    reach: network::Reach,
+    args: &Args,
+) -> NetworkPolicy {
     let mut pods = owner.selector();
     pods.insert(PLACEMENT_LABEL.into(), Placement::Sandbox.to_string());
-    network::policy(
-        owner.child(names::pod_name(owner.name())),
-        pods,
-        screend::PORT,
-        &spec.egress,
-        args,
-    )
+    let metadata = owner.child(names::pod_name(owner.name()));
+    network::policy(metadata, pods, screend::PORT, reach, &spec.egress, args)
 }
 
 /// While it exists, an eviction is refused and a drain waits.
@@ -178,7 +201,7 @@ mod tests {
         );
         let (args, owner) = (Args::example(), Owner::new(&screen, names::SCREEN_LABEL));
         let blueprint = Blueprint::new(&screen, &args).unwrap();
-        json!(desktop(&owner, &screen.spec, &blueprint, &args))
+        json!(build(&owner, &screen.spec, &blueprint, &args))
     }
 
     #[test]

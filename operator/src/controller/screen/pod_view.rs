@@ -1,13 +1,17 @@
 //! What a pod's status comes to, for a screen.
 
-use super::pod::{PLACEMENT_LABEL, REVISION_ANNOTATION};
+use super::{
+    pod::{PLACEMENT_LABEL, REVISION_ANNOTATION},
+    relay_pod,
+};
 pub use crate::controller::pod_state::PodState;
 use crate::controller::{
     children::{Owner, includes},
+    outcome::Cause,
     pod_state::{self, Program},
 };
-use botscreen_crds::{Placement, names};
-use k8s_openapi::api::core::v1::Pod;
+use botscreen_crds::{Placement, names, reason};
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::{ResourceExt, api::ObjectMeta};
 use std::net::IpAddr;
 
@@ -15,6 +19,15 @@ const DESKTOP: Program = Program {
     container: names::DESKTOP_CONTAINER,
     noun: "desktop",
     crashed: "DesktopCrashed",
+};
+const RELAY: Program = Program {
+    noun: "relay",
+    ..DESKTOP
+};
+const SHELL: Program = Program {
+    container: names::SHELL_CONTAINER,
+    noun: "shell",
+    crashed: reason::SHELL_FAILED,
 };
 
 #[derive(Clone, Debug)]
@@ -29,6 +42,9 @@ pub struct PodView {
     /// It is current, and a label of ours has been changed by hand.
     pub mislabelled: bool,
     pub state: PodState,
+    pub relay: bool,
+    /// Why its shell container does not run. The desktop goes on without it.
+    pub shell_failure: Option<Cause>,
 }
 
 impl PodView {
@@ -39,6 +55,7 @@ impl PodView {
         let current = desired.filter(|desired| revision(desired) == revision(&pod.metadata));
         let labels = current.and_then(|desired| desired.labels.as_ref());
         let placement = labels.unwrap_or(pod.labels()).get(PLACEMENT_LABEL);
+        let relay = relay_pod::is_relay(pod);
         Self {
             name: pod.name_any(),
             uid: pod.uid().unwrap_or_default(),
@@ -57,7 +74,36 @@ impl PodView {
             },
             current: current.is_some(),
             mislabelled: labels.is_some_and(|labels| !includes(pod.labels(), labels)),
-            state: pod_state::state(pod, owner, &DESKTOP),
+            state: match pod_state::state(pod, owner, if relay { &RELAY } else { &DESKTOP }) {
+                PodState::Creating if outlived_by_shell(pod) => PodState::Finished,
+                state => state,
+            },
+            relay,
+            shell_failure: shell_failure(pod),
         }
+    }
+}
+
+fn container<'a>(pod: &'a Pod, program: &Program) -> Option<&'a ContainerStatus> {
+    let mut containers = pod.status.as_ref()?.container_statuses.iter().flatten();
+    containers.find(|container| container.name == program.container)
+}
+
+/// A shell container keeps the pod running after the desktop has stopped by itself.
+fn outlived_by_shell(pod: &Pod) -> bool {
+    let ended = container(pod, &DESKTOP).and_then(|it| it.state.as_ref()?.terminated.as_ref());
+    container(pod, &SHELL).is_some() && ended.is_some_and(|ended| ended.exit_code == 0)
+}
+
+fn shell_failure(pod: &Pod) -> Option<Cause> {
+    let shell = container(pod, &SHELL)?;
+    // One that has died is started again at once, and waits only if it dies again.
+    shell.state.as_ref()?.waiting.as_ref()?;
+    match pod_state::not_running(&pod.name_any(), shell, &SHELL) {
+        PodState::Failing(cause) | PodState::Broken(cause) => Some(Cause::new(
+            reason::SHELL_FAILED,
+            format!("the shell container does not run: {}", cause.message),
+        )),
+        _ => None,
     }
 }

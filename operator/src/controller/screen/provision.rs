@@ -2,28 +2,71 @@
 
 use super::{
     Context,
+    blueprint::Blueprint,
     observed::Provisions,
     pod,
+    pod_view::PodView,
     secrets::{self, TokenHashes, Tokens},
 };
 use crate::controller::{
     children::{Owner, Setback},
-    credentials, volumes,
+    credentials,
+    network::Reach,
+    outcome::{Cause, Outcome, UNWATCHED},
+    volumes,
 };
 use botscreen_crds::{
-    BotScreenSpec,
+    BotScreenSpec, Placement,
     names::{self, MANAGED_BY, MANAGED_BY_LABEL},
+    terminal::Remote,
 };
 use botscreen_protocol::gateway::CONSOLE_SERVICE_ACCOUNT;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::api::ObjectMeta;
 
+pub const SANDBOX_SECRET_MISSING: &str = "SandboxSecretMissing";
+
 /// How much of it a screen needs.
 #[derive(Clone, Copy)]
-pub struct Needs {
+pub struct Needs<'a> {
     /// A screen that cannot run gets no storage, but tokens, so that its bot is told why.
-    pub volumes: bool,
-    pub policy: bool,
+    volumes: bool,
+    fence: Fence<'a>,
+    sandbox: Option<Remote<'a>>,
+}
+
+#[derive(Clone, Copy)]
+enum Fence<'a> {
+    None,
+    Around(Reach<'a>),
+    /// The spec no longer says where the running relay connects to.
+    AsItIs,
+}
+
+impl<'a> Needs<'a> {
+    /// A pod that outlasts a changed spec keeps the fence of its own kind.
+    pub fn of(
+        spec: &'a BotScreenSpec,
+        blueprint: Option<&Blueprint>,
+        pod: Option<&PodView>,
+    ) -> Self {
+        let sandbox = blueprint.and(spec.remote());
+        let planned = blueprint.map(|blueprint| blueprint.placement);
+        let fence = match (pod, sandbox) {
+            (Some(pod), _) if pod.relay && !pod.current => Fence::AsItIs,
+            (Some(pod), _) if !pod.relay && pod.placement == Placement::Sandbox => {
+                Fence::Around(Reach::Public)
+            }
+            (_, Some(sandbox)) => Fence::Around(Reach::Only(sandbox.address())),
+            _ if planned == Some(Placement::Sandbox) => Fence::Around(Reach::Public),
+            _ => Fence::None,
+        };
+        Self {
+            volumes: blueprint.is_some() && sandbox.is_none(),
+            fence,
+            sandbox,
+        }
+    }
 }
 
 /// Each part is tried whatever becomes of the others.
@@ -31,13 +74,13 @@ pub async fn provision(
     context: &Context,
     owner: &Owner,
     spec: &BotScreenSpec,
-    needs: Needs,
+    needs: Needs<'_>,
 ) -> kube::Result<Provisions> {
     let volume = async |role, volume| match needs.volumes {
         true => volumes::provide(&context.claims, owner, role, volume).await,
         false => Ok(Default::default()),
     };
-    let (tokens, certificate, policy, account, profile, workspace) = tokio::join!(
+    let (tokens, certificate, policy, account, sandbox, profile, workspace) = tokio::join!(
         tokens(context, owner),
         credentials::certificate(
             &context.secrets,
@@ -45,13 +88,19 @@ pub async fn provision(
             secrets::tls_name(owner),
             &context.authority
         ),
-        policy(context, owner, spec, needs.policy),
+        policy(context, owner, spec, needs.fence),
         console_account(context, &owner.namespace),
+        sandbox_secret(context, owner, needs.sandbox),
         volume(volumes::PROFILE, &spec.profile),
         volume(volumes::WORKSPACE, &spec.workspace),
     );
     let mut provisions = Provisions::default();
-    let mut setbacks = vec![certificate.err(), policy.err(), account.err()];
+    let mut setbacks = vec![
+        certificate.err(),
+        policy.err(),
+        account.err(),
+        sandbox.err(),
+    ];
     match tokens {
         Ok(hashes) => provisions.tokens = Some(hashes),
         Err(setback) => setbacks.push(Some(setback)),
@@ -89,22 +138,38 @@ async fn policy(
     context: &Context,
     owner: &Owner,
     spec: &BotScreenSpec,
-    needed: bool,
+    fence: Fence<'_>,
 ) -> Result<(), Setback> {
-    match needed {
-        true => {
-            context
-                .policies
-                .ensure(owner, pod::policy(owner, spec, &context.args))
-                .await
+    let (policies, name) = (&context.policies, names::pod_name(owner.name()));
+    match fence {
+        Fence::None => policies.ensure_absent(owner, &name).await,
+        Fence::Around(reach) => {
+            let policy = pod::policy(owner, spec, reach, &context.args);
+            policies.ensure(owner, policy).await
         }
-        false => {
-            context
-                .policies
-                .ensure_absent(owner, &names::pod_name(owner.name()))
-                .await
-        }
+        Fence::AsItIs => Ok(()),
     }
+}
+
+/// The kubelet would only wait for it. Its content is never read here.
+async fn sandbox_secret(
+    context: &Context,
+    owner: &Owner,
+    sandbox: Option<Remote<'_>>,
+) -> Result<(), Setback> {
+    let Some(name) = sandbox.map(Remote::secret_name) else {
+        return Ok(());
+    };
+    let secrets = context.secrets.api(&owner.namespace);
+    if secrets.get_metadata_opt(name).await?.is_some() {
+        return Ok(());
+    }
+    let message = format!(
+        "Secret {name}, with the sandbox's credentials, does not exist in namespace {}",
+        owner.namespace
+    );
+    let cause = Cause::new(SANDBOX_SECRET_MISSING, message).recheck(UNWATCHED / 2);
+    Err(Setback::Obstacle(Outcome::Stalled(cause)))
 }
 
 /// It is shared by the namespace's screens and has no rights, so one that is there already will do.

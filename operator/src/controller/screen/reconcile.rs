@@ -21,7 +21,7 @@ use crate::{
     pods::{Call, PROMPT, Target},
 };
 use botscreen_crds::{
-    BotScreen, BotScreenSpec, Placement, RunAction, names, screen::isolation::Fence,
+    BotScreen, BotScreenSpec, RunAction, names, screen::isolation::Fence,
 };
 use botscreen_protocol::{Code, Error, screend::Caller, status::DesktopStatus};
 use http::Method;
@@ -97,18 +97,12 @@ impl<'a> Pass<'a> {
             .as_ref()
             .map(|pod| PodView::new(pod, &owner, desired.as_ref()));
 
-        let placements = [
-            blueprint.as_ref().ok().map(|b| b.placement),
-            view.as_ref().map(|pod| pod.placement),
-        ];
-        let needs = Needs {
-            volumes: blueprint.is_ok(),
-            policy: placements.contains(&Some(Placement::Sandbox)),
-        };
+        let needs = Needs::of(&screen.spec, blueprint.as_ref().ok(), view.as_ref());
         let mut provisions = provision(context, &owner, &screen.spec, needs).await?;
         provisions.obstacle = foreign.or(provisions.obstacle);
 
-        let profile_user = blueprint.as_ref().ok().and_then(|blueprint| {
+        let with_claims = blueprint.as_ref().ok().filter(|it| !it.is_remote());
+        let profile_user = with_claims.and_then(|blueprint| {
             let users = context
                 .pods
                 .cache
@@ -289,7 +283,7 @@ impl<'a> Pass<'a> {
     }
 
     async fn create_pod(&self) -> Result<(), Setback> {
-        let pod = pod::desktop(
+        let pod = pod::build(
             &self.owner,
             &self.screen.spec,
             self.blueprint(),

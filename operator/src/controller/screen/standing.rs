@@ -5,13 +5,14 @@ use super::{
     observed::Contact,
     plan::{Situation, Step},
     pod_view::{PodState, PodView},
+    provision::SANDBOX_SECRET_MISSING,
 };
 use crate::controller::{
     outcome::{Cause, Outcome, UNWATCHED, time_left},
     pod_state,
 };
 use botscreen_crds::{Phase, RunPolicy, condition, reason};
-use botscreen_protocol::status::DesktopState;
+use botscreen_protocol::{Error, relay::Obstacle, status::DesktopState};
 use jiff::SignedDuration;
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -52,7 +53,13 @@ pub fn standing(situation: &Situation, decision: &Decision) -> ControlFlow<Step,
     if let (Fate::HeldUp(cause), Phase::Running | Phase::Starting) = (&decision.fate, standing.0) {
         standing.1 = Outcome::Waiting(cause.clone());
     } else if let Outcome::Ready(_) = standing.1 {
-        let shortfall = observed.provisions.shortfall.clone().map(Outcome::Stalled);
+        let running = observed
+            .pod
+            .as_ref()
+            .filter(|_| standing.0 == Phase::Running);
+        let shell = running.and_then(|pod| pod.shell_failure.clone());
+        let shortfall = shell.or(observed.provisions.shortfall.clone());
+        let shortfall = shortfall.map(Outcome::Stalled);
         standing.1 = observed
             .provisions
             .obstacle
@@ -200,6 +207,7 @@ fn of_live_pod(situation: &Situation, decision: &Decision, pod: &PodView) -> Sta
                         });
                     starting(Cause::new(RECOVERING, message))
                 }
+                (DesktopState::Blocked, Some(problem)) => blocked(of_relay(situation, problem)),
                 _ => starting(drawing()),
             };
         }
@@ -213,6 +221,12 @@ fn of_live_pod(situation: &Situation, decision: &Decision, pod: &PodView) -> Sta
         Contact::Silent(why) => why,
         Contact::None => "it has not been reached yet",
     };
+    if let Some(Outcome::Stalled(cause)) = &observed.provisions.obstacle
+        && cause.reason == SANDBOX_SECRET_MISSING
+        && pod.state == PodState::Creating
+    {
+        return blocked(cause.clone());
+    }
     match &pod.state {
         PodState::Started {
             node_ready: false, ..
@@ -243,6 +257,17 @@ fn of_live_pod(situation: &Situation, decision: &Decision, pod: &PodView) -> Sta
                 pod.name
             ),
         )),
+    }
+}
+
+/// Why a relay has no desktop. Its pod stays: it keeps trying, and packages are installed through it.
+fn of_relay(situation: &Situation, problem: &Error) -> Cause {
+    match Obstacle::split(problem) {
+        Some((obstacle @ Obstacle::SandboxUnreachable, message)) => {
+            steady(situation, Cause::new(obstacle.name(), message))
+        }
+        Some((obstacle, message)) => Cause::new(obstacle.name(), message),
+        None => Cause::new(DESKTOP_FAILED, &problem.message),
     }
 }
 

@@ -325,5 +325,6 @@ pub fn policy(owner: &Owner, spec: &PackageServerSpec, args: &Args) -> NetworkPo
     ]
     .concat();
     let metadata = owner.child(child_name(owner.name(), "server"));
-    network::policy(metadata, owner.selector(), screend::PORT, &more, args)
+    let (pods, reach) = (owner.selector(), network::Reach::Public);
+    network::policy(metadata, pods, screend::PORT, reach, &more, args)
 }

@@ -13,7 +13,7 @@ use botscreen_crds::{Backend, RunPolicy, condition};
 use botscreen_protocol::status::{DesktopState, Help, StopReason};
 
 /// `PHASE REASON`, the answer to a new request, and the steps taken, once the controller rests.
-fn after(mut world: World, happen: impl FnOnce(&mut World) -> &mut World) -> String {
+pub fn after(mut world: World, happen: impl FnOnce(&mut World) -> &mut World) -> String {
     let answered = world.status().run_request.clone();
     world.steps.clear();
     let status = happen(&mut world).settle().status().clone();

@@ -2,4 +2,5 @@
 
 mod cases;
 mod lives;
+mod relays;
 mod world;

@@ -356,12 +356,15 @@ impl World {
             current: true,
             mislabelled: false,
             state: PodState::Unscheduled(None),
+            relay: blueprint.is_remote(),
+            shell_failure: None,
         });
         Ok(())
     }
 
     fn answer_stop(&mut self, force: bool) -> Result<(), Error> {
-        if self.desktop.is_none() || matches!(self.hearsay, Some(Contact::Silent(_))) {
+        let unheard = matches!(&self.hearsay, Some(Contact::Answer(relay)) if relay.unheard);
+        if unheard || self.desktop.is_none() || matches!(self.hearsay, Some(Contact::Silent(_))) {
             return Err(Error::new(Code::Unavailable, "no route"));
         }
         if self.is_held() && !force {

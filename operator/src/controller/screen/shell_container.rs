@@ -1,0 +1,78 @@
+//! Adds the bot's shell container to a screen's pod.
+//!
+//! It shares the workspace and the pod's network with the desktop. It has processes, /tmp and
+//! /dev/shm of its own, and mounts neither the profile nor the certificate.
+
+use super::pod;
+use crate::controller::workload::{self, DefaultResources};
+use botscreen_crds::{names, pod::PodOptions, terminal::ShellContainer};
+use botscreen_protocol::{
+    settings::WORKSPACE_DIRECTORY,
+    shell::{AGENT_DIRECTORY, HOME_DIRECTORY, SOCKET_DIRECTORY},
+};
+use k8s_openapi::api::core::v1::{Container, PodSpec, VolumeMount};
+
+const RESOURCES: DefaultResources = DefaultResources {
+    cpu_request: "10m",
+    memory_request: "64Mi",
+    memory_limit: "2Gi",
+};
+
+/// `pod` has the desktop's container, and no other yet.
+pub fn add(pod: &mut PodSpec, shell: &ShellContainer) {
+    let scratch = |name, path| pod::mounted(name, path, pod::scratch(None));
+    let (agent_volume, agent) = scratch("shell-agent", AGENT_DIRECTORY);
+    let (socket_volume, socket) = scratch("shell-socket", SOCKET_DIRECTORY);
+    let (home_volume, home) = scratch("shell-home", HOME_DIRECTORY);
+    let (tmp_volume, tmp) = scratch("shell-tmp", "/tmp");
+    let volumes = pod.volumes.get_or_insert_default();
+    volumes.extend([agent_volume, socket_volume, home_volume, tmp_volume]);
+    let read_only = |mount: &VolumeMount| VolumeMount {
+        read_only: Some(true),
+        ..mount.clone()
+    };
+    let workspace = VolumeMount {
+        name: names::WORKSPACE.into(),
+        mount_path: WORKSPACE_DIRECTORY.into(),
+        ..Default::default()
+    };
+    let options = PodOptions {
+        resources: shell.resources.clone(),
+        ..Default::default()
+    };
+    let program = format!("{AGENT_DIRECTORY}/screend");
+
+    let desktop = &mut pod.containers[0];
+    let mounts = desktop.volume_mounts.get_or_insert_default();
+    mounts.push(read_only(&socket));
+    let copier = Container {
+        name: "shell-agent".into(),
+        image: desktop.image.clone(),
+        image_pull_policy: desktop.image_pull_policy.clone(),
+        command: Some(
+            ["screend", "shell", "copy", &program]
+                .map(Into::into)
+                .into(),
+        ),
+        // A quota asks every container for figures, and these add nothing to the pod's.
+        resources: desktop.resources.clone(),
+        security_context: Some(workload::hardened_container()),
+        volume_mounts: Some(vec![agent.clone()]),
+        ..Default::default()
+    };
+    let variables = shell.env.iter().map(workload::variable);
+    let variables = variables.chain([workload::literal("HOME", HOME_DIRECTORY)]);
+    pod.init_containers = Some(vec![copier]);
+    pod.containers.push(Container {
+        name: names::SHELL_CONTAINER.into(),
+        image: Some(shell.image.clone()),
+        image_pull_policy: shell.image_pull_policy.map(|policy| policy.to_string()),
+        command: Some(vec![program, "shell".into(), "serve".into()]),
+        working_dir: Some(WORKSPACE_DIRECTORY.into()),
+        env: Some(variables.collect()),
+        resources: Some(workload::resources(&options, &RESOURCES)),
+        security_context: Some(workload::hardened_container()),
+        volume_mounts: Some(vec![read_only(&agent), socket, home, tmp, workspace]),
+        ..Default::default()
+    });
+}

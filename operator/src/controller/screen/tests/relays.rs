@@ -1,0 +1,85 @@
+//! What the controller does and says while a relay cannot hear its desktop.
+
+use super::{cases::after, world::World};
+use crate::controller::{outcome::Cause, screen::observed::Contact};
+use botscreen_protocol::{
+    relay::Obstacle::{self, *},
+    status::{DesktopState, DesktopStatus},
+};
+
+fn unheard(world: &mut World, state: DesktopState, obstacle: Obstacle) -> &mut World {
+    let relay = DesktopStatus {
+        state,
+        problem: Some(obstacle.problem("why")),
+        unheard: true,
+        holder: None,
+        ..world.desktop.clone().unwrap()
+    };
+    world.hearsay = Some(Contact::Answer(relay.into()));
+    world.settle()
+}
+
+fn blocked(world: &mut World, obstacle: Obstacle) -> &mut World {
+    unheard(world, DesktopState::Blocked, obstacle)
+}
+
+fn cut(world: &mut World) -> &mut World {
+    blocked(world, SandboxUnreachable)
+}
+
+fn resize(world: &mut World) -> &mut World {
+    world.edit(|spec| spec.geometry = "800x600".into())
+}
+
+#[test]
+fn a_blocked_relay_names_its_obstacle_and_keeps_its_pod() {
+    for obstacle in Obstacle::ALL {
+        let said = after(World::starting(), |w| blocked(w.boot(), obstacle));
+        assert_eq!(said, format!("Blocked {}", obstacle.name()));
+    }
+}
+
+#[test]
+fn a_new_start_gets_a_new_relay_and_stops_no_desktop() {
+    let said = after(World::running(), |w| cut(w).start());
+    assert_eq!(said, "Starting AwaitingFormerPod accepted DeletePod");
+}
+
+#[test]
+fn a_screen_that_is_out_of_reach_can_be_stopped_and_changed() {
+    let stopped = after(World::running(), |w| cut(w).stop(false));
+    assert_eq!(stopped, "Stopping Stopping accepted DeletePod");
+    let changed = after(World::running(), |w| resize(cut(w)));
+    assert_eq!(changed, "Starting AwaitingFormerPod DeletePod");
+}
+
+#[test]
+fn a_stop_is_refused_during_a_break_that_has_just_begun() {
+    let said = after(World::running(), |w| {
+        unheard(w, DesktopState::Recovering, SandboxUnreachable).stop(false)
+    });
+    assert_eq!(said, "Starting Recovering refused:DesktopUnreachable");
+}
+
+#[test]
+fn a_lease_outlasts_a_break_and_everything_but_force() {
+    let mut world = World::held();
+    let lease = world.status().lease.clone();
+    world.events.clear();
+    cut(&mut world).start().settle().stop(false).settle();
+    resize(&mut world).settle();
+    assert_eq!(world.status().lease, lease);
+    assert!(world.budget && world.status().pod_uid.is_some());
+    world.stop(true).settle();
+    assert!(world.status().pod_uid.is_none());
+    assert!(!world.events.contains(&"HandedBack"), "{:?}", world.events);
+}
+
+#[test]
+fn a_desktop_runs_on_without_its_shell_and_says_so() {
+    let said = after(World::running(), |w| {
+        w.pod.as_mut().unwrap().shell_failure = Some(Cause::new("ShellFailed", "no image"));
+        w
+    });
+    assert_eq!(said, "Running ShellFailed");
+}
