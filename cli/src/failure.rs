@@ -56,8 +56,26 @@ pub struct Failure {
     message: String,
 }
 
+/// A command that was run for the user has failed. Its exit code becomes ours, and it has said why itself.
+#[derive(Debug, thiserror::Error)]
+#[error("the command exited with code {0}")]
+pub struct Exited(i32);
+
+impl Exited {
+    pub fn check(code: i32) -> anyhow::Result<()> {
+        match code {
+            0 => Ok(()),
+            // Only the last byte would count, and 256 would pass for success.
+            code => Err(Self(code.clamp(1, 255)).into()),
+        }
+    }
+}
+
 /// Tells the user, and gives the exit code.
 pub fn report(error: &anyhow::Error) -> i32 {
+    if let Some(Exited(code)) = error.downcast_ref() {
+        return *code;
+    }
     let kind = Kind::of(error);
     if !matches!(kind, Kind::ClosedPipe | Kind::Interrupted) {
         output::say(format!("error: {error:#}"));

@@ -1,6 +1,6 @@
 //! The user's terminal, in another mode for a while.
 
-use crate::output;
+use crate::{failure::Kind, output};
 use anyhow::Result;
 use std::io::{IsTerminal, stderr, stdin};
 
@@ -8,6 +8,17 @@ pub use system::{Mode, size};
 
 pub fn can_ask() -> bool {
     cfg!(unix) && stdin().is_terminal() && stderr().is_terminal()
+}
+
+/// Asks for a yes or a no. `otherwise` says how to do without a terminal.
+pub fn confirm(question: &str, otherwise: &str) -> Result<bool> {
+    if !stdin().is_terminal() {
+        return Err(Kind::Usage.because(format!("there is no terminal to ask on: {otherwise}")));
+    }
+    output::say(format!("{question} [y/N]"));
+    let mut answer = String::new();
+    stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 /// Reads a line without showing it.
@@ -18,7 +29,7 @@ pub async fn ask_hidden(question: &str) -> Result<String> {
     // Dying of the signal would leave the terminal without its echo.
     tokio::select! {
         line = read => Ok(line??.unwrap_or_default().trim().into()),
-        _ = tokio::signal::ctrl_c() => Err(crate::failure::Kind::Interrupted.because("interrupted")),
+        _ = tokio::signal::ctrl_c() => Err(Kind::Interrupted.because("interrupted")),
     }
 }
 

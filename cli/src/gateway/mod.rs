@@ -16,10 +16,18 @@ use crate::{
 use anyhow::{Context, Result};
 use botscreen_protocol::gateway::{PERSON_HEADER, screen_path};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::{Certificate, Method, RequestBuilder, Response, redirect};
+use reqwest::{
+    Certificate, Method, RequestBuilder, Response, StatusCode, Upgraded, header, redirect,
+};
 use serde::de::DeserializeOwned;
 use std::{path::PathBuf, time::Duration};
 use token::Token;
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{handshake::client::generate_key, protocol::Role},
+};
+
+pub type Socket = WebSocketStream<Upgraded>;
 
 /// Longer than the gateway waits for a screen to wake, so that its better explanation comes first.
 pub const USUAL_TIMEOUT: Duration = Duration::from_secs(240);
@@ -131,6 +139,18 @@ impl Gateway {
         self.send_within(request, USUAL_TIMEOUT).await
     }
 
+    /// Opens a WebSocket, by the same route, proxy and CA as any other request.
+    pub async fn socket(&self, path: &str) -> Result<Socket> {
+        let request = (self.request(Method::GET, path))
+            .header(header::CONNECTION, "Upgrade")
+            .header(header::UPGRADE, "websocket")
+            .header(header::SEC_WEBSOCKET_VERSION, "13")
+            .header(header::SEC_WEBSOCKET_KEY, generate_key());
+        let upgraded = self.send(request).await?.upgrade().await;
+        let upgraded = upgraded.map_err(|error| self.unreachable(&root_cause(&error)))?;
+        Ok(WebSocketStream::from_raw_socket(upgraded, Role::Client, None).await)
+    }
+
     /// Gives a successful answer whose body is still to be read. `--request-timeout` overrides `usual`.
     pub async fn send_within(&self, request: RequestBuilder, usual: Duration) -> Result<Response> {
         let mut request = request.bearer_auth(self.token.value().await?);
@@ -139,8 +159,10 @@ impl Gateway {
             request = request.header(PERSON_HEADER, person.to_string());
         }
         let timeout = self.timeout.unwrap_or(usual);
+        let accepted =
+            |status: StatusCode| status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS;
         match tokio::time::timeout(timeout, request.send()).await {
-            Ok(Ok(response)) if response.status().is_success() => Ok(response),
+            Ok(Ok(response)) if accepted(response.status()) => Ok(response),
             Ok(Ok(response)) => Err(answer::refusal(response, &self.screen).await),
             Ok(Err(error)) => Err(self.unreachable(&root_cause(&error))),
             Err(_) => Err(Kind::Unavailable.because(format!(

@@ -4,8 +4,10 @@ mod completion;
 mod connect;
 mod cp;
 mod doctor;
+mod exec;
 mod hand_back;
 mod import;
+mod install;
 mod list;
 mod logs;
 mod open;
@@ -40,6 +42,10 @@ pub enum Verb {
     HandBack(hand_back::Args),
     /// Copy files and folders to or from a screen's workspace
     Cp(cp::Args),
+    /// Run a command in the bot's shell container
+    Exec(exec::Args),
+    /// Install the desktop's packages in a Docker, SSH or Singularity sandbox
+    Install(install::Args),
     /// Print a desktop's log, or a screen's timeline
     Logs(logs::Args),
     /// Print the settings that connect an agent to a screen
@@ -69,6 +75,8 @@ impl Verb {
             Self::TakeOver(args) => take_over::run(args, options).await,
             Self::HandBack(args) => hand_back::run(args, options).await,
             Self::Cp(args) => cp::run(args, options).await,
+            Self::Exec(args) => exec::run(args, options).await,
+            Self::Install(args) => install::run(args, options).await,
             Self::Logs(args) => logs::run(args, options).await,
             Self::Connect(args) => connect::run(args, options).await,
             Self::Doctor(args) => doctor::run(args, options).await,

@@ -6,6 +6,7 @@ use crate::{
     failure::Kind,
     name,
     output::{self, Data, Format, table},
+    terminal,
 };
 use anyhow::{Result, bail};
 use botscreen_crds::{BotScreen, PackageServer, names, server::names::SERVER_LABEL};
@@ -15,10 +16,7 @@ use kube::{
     api::{DeleteParams, ListParams, Preconditions},
 };
 use serde_json::json;
-use std::{
-    io::{IsTerminal, stdin},
-    time::Duration,
-};
+use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 /// A claim goes only after the deleted screen's pod has.
@@ -191,23 +189,18 @@ fn belongs_to(pod: &Pod, owner: Owner, name: &str) -> bool {
 }
 
 fn confirm(cluster: &Cluster, name: &str, claims: &[Claim]) -> Result<()> {
-    if !stdin().is_terminal() {
-        return Err(Kind::Usage.because("there is no terminal to ask on: give -y to purge"));
-    }
     let row = |claim: &Claim| {
         let capacity = claim.status.as_ref().and_then(|s| s.capacity.as_ref());
         let size = capacity.and_then(|capacity| capacity.get("storage"));
         let size = size.map(|size| size.0.clone()).unwrap_or_default();
         vec![format!("  {}", claim.name_any()), size]
     };
-    output::say(format!(
-        "This deletes the logins and files of {}/{name} for good:\n{}\nGo on? [y/N]",
+    let question = format!(
+        "This deletes the logins and files of {}/{name} for good:\n{}\nGo on?",
         cluster.namespace,
         table::columns(&claims.iter().map(row).collect::<Vec<_>>())
-    ));
-    let mut answer = String::new();
-    stdin().read_line(&mut answer)?;
-    if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
+    );
+    if !terminal::confirm(&question, "give -y to purge")? {
         bail!("nothing was deleted");
     }
     Ok(())

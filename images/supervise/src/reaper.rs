@@ -65,6 +65,10 @@ pub struct Child {
 }
 
 impl Child {
+    pub fn pid(&self) -> Pid {
+        self.pid
+    }
+
     pub fn exit(&self) -> Option<Exit> {
         *self.exit.borrow()
     }

@@ -33,6 +33,7 @@ mod routes;
 mod run;
 mod screens;
 mod servers;
+mod shell;
 mod spent;
 mod tunnel;
 mod view;

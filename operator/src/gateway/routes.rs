@@ -3,6 +3,7 @@
 
 use super::{
     Gateway, answers, cdp, console, desktop, events, files, lease, links, mcp, reply::Refusal, run,
+    shell,
 };
 use axum::{
     Router, middleware,
@@ -30,6 +31,7 @@ pub fn router(gateway: Arc<Gateway>) -> Router {
         ("tabs", get(desktop::tabs).post(desktop::open)),
         ("tabs/{id}/focus", post(desktop::focus_tab)),
         ("page", get(desktop::page)),
+        ("shell", get(shell::attach).post(shell::run)),
         ("help", post(desktop::help)),
         ("handback", get(desktop::handback)),
         ("cdp", get(cdp::serve)),

@@ -6,6 +6,7 @@
 //!                                  ├──> actions ──> display ── X ──> Xvnc <── session (supervisor)
 //!                                  ├──> rfb ─────────────── RFB ──────┘
 //!                                  ├──> browser ── CDP ──> Chromium <── dock (`screend browser`)
+//!                                  ├──> shell ──> the bot's shell container
 //!                                  └──> files ──> workspace volume
 //! ```
 //!
@@ -27,6 +28,7 @@ mod process;
 mod programs;
 mod rfb;
 mod session;
+mod shell;
 mod timeline;
 mod volume;
 
@@ -74,6 +76,9 @@ enum Command {
     /// Tries the gateway's port, and tells by its exit code what came of it
     #[command(hide = true)]
     Probe { host: String, port: u16 },
+    /// Its parts in the bot's shell container
+    #[command(subcommand)]
+    Shell(shell::Role),
     /// Joins a relay, on the input and output, to this profile's desktop
     Attach,
     /// Runs `detached`, and ends all that it leaves behind
@@ -94,6 +99,9 @@ fn main() -> anyhow::Result<()> {
     let mut arguments = Arguments::parse();
     if let Some(Command::Probe { host, port }) = &arguments.command {
         std::process::exit(isolation::probe::exit_code(host, *port));
+    }
+    if let Some(Command::Shell(role)) = arguments.command {
+        return role.play();
     }
     if let Some(Command::Browser { target, socket }) = arguments.command {
         return dock::ask(&socket.unwrap_or(arguments.paths.dock_socket()), target);
@@ -158,6 +166,7 @@ async fn run(settings: Settings, paths: Paths, way: Way<u16, Attach>) -> anyhow:
         Way::Relay(door) => Some(door.serve(app.clone())),
     };
     tokio::spawn(dock::serve(app.clone(), dock));
+    tokio::spawn(shell::measure(app.clone()));
     tokio::spawn(handover::keep_time(app.clone()));
     tokio::spawn(volume::watch(app.clone()));
     tokio::spawn(isolation::complete(app.clone()));

@@ -11,8 +11,8 @@ use botscreen_crds::{BotScreenSpec, Placement, names};
 use botscreen_protocol::{screend, settings};
 use k8s_openapi::api::{
     core::v1::{
-        Container, ContainerPort, EmptyDirVolumeSource, EnvVar, PersistentVolumeClaimVolumeSource, Pod, PodSpec,
-        SecretVolumeSource, Volume, VolumeMount,
+        Container, ContainerPort, EmptyDirVolumeSource, EnvVar, PersistentVolumeClaimVolumeSource,
+        Pod, PodSpec, SecretVolumeSource, Volume, VolumeMount,
     },
     networking::v1::NetworkPolicy,
 };

@@ -20,9 +20,7 @@ use crate::{
     },
     pods::{Call, PROMPT, Target},
 };
-use botscreen_crds::{
-    BotScreen, BotScreenSpec, RunAction, names, screen::isolation::Fence,
-};
+use botscreen_crds::{BotScreen, BotScreenSpec, RunAction, names, screen::isolation::Fence};
 use botscreen_protocol::{Code, Error, screend::Caller, status::DesktopStatus};
 use http::Method;
 use jiff::Timestamp;
@@ -183,7 +181,7 @@ impl<'a> Pass<'a> {
         self.observed.contact.answer()?.isolation.as_ref()?;
         let (view, target) = self.target()?;
         let spec = self.pod.as_ref()?.spec.as_ref()?;
-        if spec.containers.first()?.args == Some(vec!["relay".into()]) {
+        if view.relay {
             return Some(Surroundings {
                 runtime_class: None,
                 fence: Fence::RemoteSandbox,

@@ -95,6 +95,11 @@ impl Permit {
         self.rights.person.as_ref()
     }
 
+    /// Whether the caller came by a link.
+    pub fn is_by_cookie(&self) -> bool {
+        matches!(self.credential, Credential::Cookies(_))
+    }
+
     pub fn bot(&self) -> Result<Caller, Error> {
         let message =
             "this route is the bot's: it needs BOTSCREEN_TOKEN, or `create` on botscreens/use";

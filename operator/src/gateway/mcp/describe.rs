@@ -3,6 +3,7 @@
 use botscreen_protocol::{
     action::{BatchResult, Image},
     desktop::Page,
+    shell::{Outcome, Script},
     status::{HandBackWait, HelpReceipt},
 };
 use rmcp::model::ContentBlock;
@@ -114,4 +115,24 @@ pub fn handback(wait: &HandBackWait) -> String {
         }
     };
     text.to_owned()
+}
+
+/// A command that failed is no failure of the tool: the model reads its output either way.
+pub fn command(script: &Script, outcome: &Outcome) -> String {
+    let mut text = match outcome.exit_code {
+        Some(code) => format!("Exit code {code}."),
+        None => format!(
+            "Killed after {} s. Give a longer timeout_seconds, or run it in the background with its output in a file.",
+            script.timeout().as_secs()
+        ),
+    };
+    if outcome.omitted_bytes > 0 {
+        text += " The middle of the output is left out; send it to a file to read that.";
+    }
+    for (name, output) in [("stdout", &outcome.stdout), ("stderr", &outcome.stderr)] {
+        if !output.is_empty() {
+            text += &format!("\n--- {name} ---\n{output}");
+        }
+    }
+    text
 }

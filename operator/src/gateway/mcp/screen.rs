@@ -86,6 +86,8 @@ impl ServerHandler for Endpoint {
             gateway, screen, ..
         } = &self.0;
         let mut tools = CATALOGUE.tools.clone();
+        let has_shell = screen.now().resource.spec.shell().is_some();
+        tools.retain(|tool| has_shell || tool.name != "shell");
         for description in tools
             .iter_mut()
             .filter_map(|tool| tool.description.as_mut())

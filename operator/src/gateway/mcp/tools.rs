@@ -8,6 +8,7 @@ use crate::gateway::{
     desktop::DEFAULT_HANDBACK_SECONDS,
     help,
     reply::typed,
+    shell,
 };
 use botscreen_protocol::{
     Error, action,
@@ -90,6 +91,11 @@ pub async fn call(
                 .timeout_seconds
                 .unwrap_or(DEFAULT_HANDBACK_SECONDS);
             describe::handback(&desk::wait_for_handback(permit, seconds).await?)
+        }
+        "shell" => {
+            let script = typed(arguments)?;
+            let outcome = shell::run_script(permit, permit.bot()?, &script).await?;
+            describe::command(&script, &outcome)
         }
         "list_files" => workspace::list(&desk, typed(arguments)?).await?,
         "read_file" => return workspace::read(&desk, typed(arguments)?).await,

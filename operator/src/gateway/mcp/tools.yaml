@@ -159,6 +159,27 @@ tools:
       properties:
         timeout_seconds: {type: integer, description: "50 by default, 300 at most."}
 
+  # Listed only for a screen with a shell container.
+  - name: shell
+    description: |-
+      Run a command line in your own Linux container, and get its exit code, stdout and stderr. It is read by bash, or by sh
+      if there is no bash. Each call is a new shell that starts in /workspace, so `cd` and variables do not carry over.
+
+      - /workspace is the folder that the file tools and the browser's downloads use, and the only one that lasts when the screen
+        stops. /tmp and $HOME are writable too. You are not root, and the rest is read-only.
+      - The call returns when the command ends. Start a server in the background, as in `python3 -m http.server 8000 >server.log 2>&1 &`.
+        It keeps running, and the browser reaches it at http://localhost:8000/.
+      - There is no terminal, so give programs the flags that keep them from asking. There is no display either: use open_url for pages.
+      - Of a long output you get the first 10 kB and the last 20 kB.
+    inputSchema:
+      type: object
+      required: [command]
+      properties:
+        command: {type: string}
+        stdin: {type: string, description: Text for the command to read. None by default.}
+        directory: {type: string, description: "Where to start, absolute or relative to /workspace."}
+        timeout_seconds: {type: integer, description: "50 by default, 300 at most. The command and all that it started are then killed."}
+
   - name: list_files
     description: List a folder of your workspace, which is /workspace on the desktop and is kept when the screen stops. The browser's downloads are in Downloads.
     annotations: {readOnlyHint: true}

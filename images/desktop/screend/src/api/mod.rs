@@ -8,7 +8,7 @@ mod screen;
 pub use error::{ApiError, ApiResult};
 pub use extract::{Body, Params, Who};
 
-use crate::{app::App, browser, files, rfb};
+use crate::{app::App, browser, files, rfb, shell};
 use axum::Router;
 use botscreen_protocol::{Code, Error};
 use std::sync::Arc;
@@ -22,6 +22,7 @@ pub fn router(app: Arc<App>) -> Router {
         .merge(browser::routes())
         .merge(files::routes())
         .merge(crate::isolation::routes())
+        .merge(shell::routes())
         .fallback(move || refuse(Code::NotFound, "screend has no such route"))
         .method_not_allowed_fallback(move || {
             refuse(Code::MethodNotAllowed, "this route takes another method")

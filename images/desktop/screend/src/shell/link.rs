@@ -1,0 +1,148 @@
+//! Frames on the agent's socket, and screend's end of it.
+
+use botscreen_protocol::{
+    Code, Error,
+    isolation::Namespaces,
+    limits,
+    shell::{Control, Frame, SOCKET_DIRECTORY},
+};
+use bytes::Bytes;
+use futures::{SinkExt, StreamExt};
+use rustix::fs::{Mode, OFlags};
+use std::{
+    io,
+    os::fd::AsRawFd,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use tokio::{
+    io::AsyncWriteExt,
+    net::{
+        UnixStream,
+        unix::{OwnedReadHalf, OwnedWriteHalf},
+    },
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
+
+/// The shell's container starts after the desktop's, and again after it ran out of memory.
+const AGENT_WAIT: Duration = Duration::from_secs(20);
+const AGENT_RETRY: Duration = Duration::from_millis(25);
+/// How long a take-over waits for the agent's word that a command is dead.
+const KILL_WAIT: Duration = Duration::from_secs(3);
+
+pub struct Incoming(FramedRead<OwnedReadHalf, LengthDelimitedCodec>);
+pub struct Outgoing(FramedWrite<OwnedWriteHalf, LengthDelimitedCodec>);
+
+pub fn socket() -> PathBuf {
+    Path::new(SOCKET_DIRECTORY).join("agent")
+}
+
+pub fn configured() -> bool {
+    Path::new(SOCKET_DIRECTORY).is_dir()
+}
+
+pub fn split(stream: UnixStream) -> (Incoming, Outgoing) {
+    let mut codec = LengthDelimitedCodec::new();
+    codec.set_max_frame_length(limits::SHELL_FRAME_BYTES);
+    let (read, write) = stream.into_split();
+    (
+        Incoming(FramedRead::new(read, codec.clone())),
+        Outgoing(FramedWrite::new(write, codec)),
+    )
+}
+
+pub fn broken() -> Error {
+    Error::new(
+        Code::Unavailable,
+        "the shell container ended during the command; it may have run out of memory",
+    )
+}
+
+/// The agent's refusal. A code such as `stopping` would make the gateway run the command again.
+pub fn vetted(error: Error) -> Error {
+    let code = match error.code {
+        Code::NotFound => Code::NotFound,
+        _ => Code::Unavailable,
+    };
+    let message = error.message.chars().take(limits::NOTE_CHARS);
+    Error::new(code, message.collect::<String>())
+}
+
+impl Incoming {
+    pub async fn receive(&mut self) -> Result<Frame, Error> {
+        let bytes = self.0.next().await.and_then(Result::ok);
+        Frame::decode(&bytes.ok_or_else(broken)?).map_err(|_| broken())
+    }
+}
+
+impl Outgoing {
+    pub async fn send(&mut self, frame: Frame) -> Result<(), Error> {
+        let sent = self.0.send(Bytes::from(frame.encode())).await;
+        sent.map_err(|_| broken())
+    }
+}
+
+/// Ends the command if it still runs. The agent closes its end once the processes are gone.
+pub async fn hang_up(mut incoming: Incoming, mut outgoing: Outgoing) {
+    let _ = outgoing.0.get_mut().shutdown().await;
+    let mut nowhere = tokio::io::sink();
+    let rest = tokio::io::copy(incoming.0.get_mut(), &mut nowhere);
+    let _ = timeout(KILL_WAIT, rest).await;
+}
+
+pub async fn connect() -> Result<(Incoming, Outgoing), Error> {
+    if !configured() {
+        let message = "this desktop was started without a shell container";
+        return Err(Error::new(Code::NotFound, message));
+    }
+    let deadline = Instant::now() + AGENT_WAIT;
+    loop {
+        match connect_exactly(&socket()).await {
+            Ok(stream) => return Ok(split(stream)),
+            Err(_) if Instant::now() < deadline => sleep(AGENT_RETRY).await,
+            Err(error) => {
+                let message = format!("the shell container does not answer: {error}");
+                return Err(Error::new(Code::Unavailable, message));
+            }
+        }
+    }
+}
+
+/// The bot can write to the socket's folder. A link there would be followed among our own files,
+/// to the display's socket for one.
+async fn connect_exactly(path: &Path) -> io::Result<UnixStream> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let entry = rustix::fs::open(path, flags, Mode::empty())?;
+    let kind = rustix::fs::FileType::from_raw_mode(rustix::fs::fstat(&entry)?.st_mode);
+    if kind != rustix::fs::FileType::Socket {
+        return Err(io::Error::other("its socket has been replaced"));
+    }
+    UnixStream::connect(format!("/proc/self/fd/{}", entry.as_raw_fd())).await
+}
+
+pub async fn namespaces() -> Result<Namespaces, Error> {
+    let (mut incoming, mut outgoing) = connect().await?;
+    let question = Frame::Control(Control::AskNamespaces);
+    outgoing.send(question).await?;
+    match timeout(AGENT_WAIT, incoming.receive()).await {
+        Ok(Ok(Frame::Control(Control::Namespaces(namespaces)))) => Ok(namespaces),
+        _ => Err(broken()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_link_in_place_of_the_socket_is_not_followed() {
+        let folder = tempfile::tempdir().unwrap();
+        let (socket, link) = (folder.path().join("socket"), folder.path().join("link"));
+        let _listener = tokio::net::UnixListener::bind(&socket).unwrap();
+        std::os::unix::fs::symlink(&socket, &link).unwrap();
+        assert!(connect_exactly(&socket).await.is_ok());
+        let error = connect_exactly(&link).await.unwrap_err();
+        assert_eq!(error.to_string(), "its socket has been replaced");
+    }
+}

@@ -1,0 +1,75 @@
+//! The bot's shell container: one command to its end, or a stream.
+
+use super::{
+    auth::Permit,
+    desk::Desk,
+    reply::{JsonBody, Reply},
+    tunnel, wake,
+};
+use crate::pods::Call;
+use axum::{Json, extract::Request};
+use botscreen_crds::{Backend, BotScreenSpec, reason};
+use botscreen_protocol::{
+    Code, Error,
+    gateway::Access,
+    screend::Caller,
+    shell::{Outcome, Script},
+};
+use http::Method;
+
+pub async fn run(permit: Permit, JsonBody(script): JsonBody<Script>) -> Reply<Json<Outcome>> {
+    let caller = permit.either(Access::Control)?;
+    Ok(Json(run_script(&permit, caller, &script).await?))
+}
+
+pub async fn attach(permit: Permit, request: Request) -> Reply {
+    let desk = desk(&permit, permit.either(Access::Control)?)?;
+    let opened = tunnel::open(&permit, &desk, "/shell", request).await;
+    Ok(opened.map_err(|error| explained(&permit, error))?)
+}
+
+pub async fn run_script(
+    permit: &Permit,
+    caller: Caller,
+    script: &Script,
+) -> Result<Outcome, Error> {
+    let desk = desk(permit, caller)?;
+    script.check()?;
+    let call = Call::new(Method::POST, "/shell").json(script);
+    let outcome = desk.json(&call).await;
+    outcome.map_err(|error| explained(permit, error))
+}
+
+fn desk(permit: &Permit, caller: Caller) -> Result<Desk<'_>, Error> {
+    // The shell has variables of its own, which a guest who is lent the desktop was never shown.
+    if permit.is_by_cookie() {
+        let message = "a link opens the desktop and not the bot's shell: send a bearer token, or use `kubectl botscreen exec`";
+        return Err(Error::new(Code::Forbidden, message));
+    }
+    match absence(&permit.screen.now().resource.spec) {
+        Some(why) => Err(Error::new(Code::NotFound, why)),
+        None => Ok(Desk::waking(permit, caller)),
+    }
+}
+
+/// Why there is no shell here. It is said without waking the screen.
+fn absence(spec: &BotScreenSpec) -> Option<String> {
+    match spec.terminal.backend {
+        _ if spec.shell().is_some() => None,
+        Backend::Kubernetes => Some(
+            "this screen has no shell container: it needs `terminal.kubernetes.image`, and a placement other than `gateway`".into(),
+        ),
+        backend => Some(format!(
+            "this screen has no shell container: with `terminal.backend: {backend}` the bot has a terminal of its own, and runs its commands there"
+        )),
+    }
+}
+
+/// screend knows only that the container does not answer, and the status knows why.
+fn explained(permit: &Permit, error: Error) -> Error {
+    let cause = wake::cause_in(permit.screen.now().resource.as_ref());
+    match error.code == Code::Unavailable && cause.starts_with(reason::SHELL_FAILED) {
+        true => Error::new(Code::Blocked, cause),
+        false => error,
+    }
+}
