@@ -459,6 +459,8 @@ spec:
               value: http://botscreen-gateway.botscreen-system.svc
             - name: BOTSCREEN_DESKTOP_IMAGE
               value: "botscreen/desktop:0.1.0"
+            - name: BOTSCREEN_RELAY_IMAGE
+              value: "botscreen/operator:0.1.0"
             - name: BOTSCREEN_RUNNER_IMAGE
               value: "botscreen/runner:0.1.0"
             - name: BOTSCREEN_REGISTRY_SETTINGS

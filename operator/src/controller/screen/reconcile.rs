@@ -20,7 +20,9 @@ use crate::{
     },
     pods::{Call, PROMPT, Target},
 };
-use botscreen_crds::{BotScreen, BotScreenSpec, RunAction, names, screen::isolation::Fence};
+use botscreen_crds::{
+    BotScreen, BotScreenSpec, Placement, RunAction, names, screen::isolation::Fence,
+};
 use botscreen_protocol::{Code, Error, screend::Caller, status::DesktopStatus};
 use http::Method;
 use jiff::Timestamp;
