@@ -99,6 +99,7 @@ impl Job {
     fn strokes(&self, layout: &Layout, symbols: &[Keysym]) -> Outcome<Vec<Stroke>> {
         let mut spares = self.spare_keys.lock().unwrap();
         let mut strokes: Vec<Stroke> = Vec::new();
+        let mut rebound = false;
         for &symbol in symbols {
             if let Some(stroke) = layout.find(symbol) {
                 strokes.push(stroke);
@@ -120,6 +121,7 @@ impl Job {
                 }
                 // Given once, a capital letter would be split into a small and a capital one.
                 (self.x).change_keyboard_mapping(1, code, 2, &[symbol.raw(); 2])?;
+                rebound = true;
             }
             if let Some(Spare { code, .. }) = spares.keys.remove(index.unwrap_or(0)) {
                 let (in_flight, shifted) = (true, false);
@@ -131,6 +133,12 @@ impl Job {
                 strokes.push(Stroke { code, shifted });
             }
         }
+        if rebound {
+            // Chromium gets keys on one connection and looks them up through GTK's. After a round
+            // trip the server has told both of the change, and after a ping they have read it.
+            self.round_trip()?;
+            self.await_program()?;
+        }
         Ok(strokes)
     }
 
@@ -140,8 +148,7 @@ impl Job {
         if symbol.key_char().is_none_or(char::is_control) {
             return Ok(());
         }
-        self.strokes(&self.layout()?, &[symbol])?;
-        self.round_trip()
+        self.strokes(&self.layout()?, &[symbol]).map(drop)
     }
 
     /// Holds the keys down, in order, while `then` runs. They go up whatever happens.
