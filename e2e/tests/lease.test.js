@@ -203,7 +203,7 @@ test("the timeline has the bot's actions and who took over, and no text, key or 
   await bot.act({ action: "type", text: "hunter2" }, { action: "key", text: "q" });
   await bot.post("/help", { reason: "a code" });
   await ada.post("/lease");
-  (await watch(ada)).send(rfb.click(page.field), rfb.text("swordfish"));
+  (await watch(ada)).send(rfb.text("swordfish"), rfb.click(page.field));
   await ada.put("/clipboard", { text: "swordfish" });
   await page.expectText("hunter2qswordfish");
   await bob.delete("/lease?force=true", { note: "swordfish" });
