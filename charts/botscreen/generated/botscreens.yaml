@@ -144,12 +144,14 @@ spec:
                       items:
                         properties:
                           port:
+                            description: The port's number.
                             format: int32
                             maximum: 65535.0
                             minimum: 1.0
                             type: integer
                           protocol:
                             default: TCP
+                            description: The port's protocol.
                             enum:
                             - TCP
                             - UDP
@@ -167,7 +169,7 @@ spec:
                 type: array
               geometry:
                 default: 1440x900
-                description: WIDTHxHEIGHT in pixels, from 640x480 to 3840x2160.
+                description: WIDTHxHEIGHT in pixels, from 640x480 to 3840x2160. It is 24-bit, at 96 dpi.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -178,7 +180,9 @@ spec:
                     int(self.split('x')[1]) <= 2160
               idleTimeout:
                 default: 30m
-                description: "The screen stops after this long without use. 0s: never."
+                description: |-
+                  The screen stops after this long without use. 0s: never. Actions, CDP commands and viewers
+                  are use; pings, previews and silent sockets are not.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -202,9 +206,9 @@ spec:
                 type: object
               minFreeMemory:
                 default: 1536Mi
-                description: >-
-                  The desktop refuses to start with less free memory than this. 0 turns the check
-                  off.
+                description: |-
+                  The desktop refuses to start with less free memory than this, on the node or under the pod's
+                  limit. 0 turns the check off.
                 maxLength: 32
                 nullable: true
                 x-kubernetes-int-or-string: true
@@ -212,7 +216,7 @@ spec:
                 - message: must be a number of bytes, such as 512Mi or 2Gi
                   rule: "type(self) == int ? self >= 0 : self.matches('^[0-9]{1,15}([.][0-9]{1,6})?(Ki|Mi|Gi|Ti|k|M|G|T)?$')"
               permissions:
-                description: What the bot's token may do beyond using this screen.
+                description: "What the bot's token may do beyond using this screen: these let it register servers."
                 items:
                   enum:
                   - ManageServers
@@ -231,7 +235,9 @@ spec:
                 type: string
               pod:
                 default: {}
-                description: Settings of the desktop's pod.
+                description: >-
+                  Settings of the desktop's pod, or of the relay pod if the desktop is outside
+                  the cluster.
                 properties:
                   annotations:
                     additionalProperties:
@@ -251,6 +257,7 @@ spec:
                     items:
                       properties:
                         name:
+                          description: The variable's name.
                           maxLength: 253
                           pattern: ^[A-Za-z_][A-Za-z0-9_.-]*$
                           type: string
@@ -358,11 +365,13 @@ spec:
                         additionalProperties:
                           pattern: ^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|m|k|M|G|T)?$
                           x-kubernetes-int-or-string: true
+                        description: "Such as memory: 6Gi."
                         type: object
                       requests:
                         additionalProperties:
                           pattern: ^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|m|k|M|G|T)?$
                           x-kubernetes-int-or-string: true
+                        description: "Such as cpu: 500m."
                         type: object
                     type: object
                   runtimeClassName:
@@ -424,8 +433,8 @@ spec:
                     type: string
                   size:
                     description: |-
-                      2Gi for a profile and 5Gi for a workspace, if absent. It can grow where the StorageClass
-                      allows that.
+                      If absent, 2Gi for a profile, 5Gi for a workspace and 1Gi for a server's home. It can grow
+                      where the StorageClass allows that.
                     maxLength: 32
                     nullable: true
                     x-kubernetes-int-or-string: true
@@ -455,8 +464,8 @@ spec:
               runPolicy:
                 default: OnDemand
                 description: |-
-                  OnDemand: off until started or used. Always: on, with no idle stop. Suspended: off, and
-                  refuses to wake.
+                  OnDemand: off until started or used. Always: on, with no idle stop, and refuses a stop.
+                  Suspended: off, and refuses a start.
                 enum:
                 - OnDemand
                 - Always
@@ -480,7 +489,412 @@ spec:
                     - daytona
                     - vercel_sandbox
                     type: string
+                  docker:
+                    description: A container on a Docker engine.
+                    nullable: true
+                    properties:
+                      container:
+                        description: The name of a running container of your own, which is never changed or removed.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                        type: string
+                      directory:
+                        description: |-
+                          The folder in the sandbox below which screend and the profile are kept.
+                          ~/.local/state/botscreen, if absent.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an absolute path below /, without . or ..
+                          rule: self.matches('^(/[^/[:cntrl:]]+)+/?$') && !self.matches('/[.][.]?(/|$)')
+                      disconnectTimeout:
+                        default: 10m
+                        description: >-
+                          The desktop ends by itself when no relay has been connected for this long. At
+                          least 5s.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in h, m and s of at least 5s, such as 90s or 10m
+                          rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('5s')
+                      host:
+                        description: >-
+                          The engine, such as tcp://docker.example.com:2376. It is always reached over
+                          TLS.
+                        maxLength: 300
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be tcp://HOST:PORT, an engine that listens with TLS
+                          rule: >-
+                            self.matches('^tcp://([A-Za-z0-9][A-Za-z0-9._-]*|[[][0-9A-Fa-f:.]+[]])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?$')
+                      image:
+                        description: An image from which the relay creates a container, and later removes it.
+                        maxLength: 512
+                        nullable: true
+                        pattern: ^[A-Za-z0-9]\S*$
+                        type: string
+                      limits:
+                        description: The limits of a created container.
+                        nullable: true
+                        properties:
+                          cpu:
+                            description: Cores, such as 2 or 1500m. No limit, if absent.
+                            maxLength: 32
+                            nullable: true
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a number of cores, such as 2 or 1500m
+                              rule: "type(self) == int ? self >= 0 : self.matches('^[0-9]{1,6}([.][0-9]{1,3}|m)?$')"
+                          memory:
+                            description: 4Gi, if absent.
+                            maxLength: 32
+                            nullable: true
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be a number of bytes, such as 512Mi or 2Gi
+                              rule: "type(self) == int ? self >= 0 : self.matches('^[0-9]{1,15}([.][0-9]{1,6})?(Ki|Mi|Gi|Ti|k|M|G|T)?$')"
+                          pids:
+                            description: Processes and threads. 2048, if absent.
+                            format: int64
+                            maximum: 4194304.0
+                            minimum: 64.0
+                            nullable: true
+                            type: integer
+                        type: object
+                      network:
+                        description: The Docker network of a created container. The engine's default, if absent.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                        type: string
+                      secretName:
+                        description: >-
+                          A Secret in this namespace with ca.crt, tls.crt and tls.key, or ca.pem,
+                          cert.pem and key.pem.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      user:
+                        description: USER or UID:GID, as for docker exec.
+                        maxLength: 128
+                        nullable: true
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]*(:[A-Za-z0-9_][A-Za-z0-9_.-]*)?$
+                        type: string
+                      workspace:
+                        description: >-
+                          The folder in the sandbox with the bot's files and downloads. One below
+                          directory, if absent.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an absolute path below /, without . or ..
+                          rule: self.matches('^(/[^/[:cntrl:]]+)+/?$') && !self.matches('/[.][.]?(/|$)')
+                    required:
+                    - host
+                    - secretName
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set either container or image
+                      rule: has(self.container) != has(self.image)
+                    - message: "network and limits need image: an existing container is never changed"
+                      rule: "!has(self.container) || !(has(self.network) || has(self.limits))"
+                  kubernetes:
+                    description: A shell container for the bot, in the screen's pod.
+                    nullable: true
+                    properties:
+                      env:
+                        description: The shell's variables. The desktop does not get them.
+                        items:
+                          properties:
+                            name:
+                              description: The variable's name.
+                              maxLength: 253
+                              pattern: ^[A-Za-z_][A-Za-z0-9_.-]*$
+                              type: string
+                              x-kubernetes-validations:
+                              - message: BotScreen sets this variable itself
+                                rule: "!self.matches('^(BOTSCREEN_.*|HOME|DISPLAY|XAUTHORITY|XDG_RUNTIME_DIR|DBUS_SESSION_BUS_ADDRESS)$')"
+                            value:
+                              description: "It arrives as typed: $(NAME) is not expanded."
+                              nullable: true
+                              type: string
+                            valueFrom:
+                              description: A key of a Secret or a ConfigMap in this namespace.
+                              nullable: true
+                              properties:
+                                configMapKeyRef:
+                                  description: Selects a key from a ConfigMap.
+                                  nullable: true
+                                  properties:
+                                    key:
+                                      description: The key to select.
+                                      type: string
+                                    name:
+                                      description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                      type: string
+                                    optional:
+                                      description: Specify whether the ConfigMap or its key must be defined
+                                      type: boolean
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                secretKeyRef:
+                                  description: SecretKeySelector selects a key of a Secret.
+                                  nullable: true
+                                  properties:
+                                    key:
+                                      description: The key of the secret to select from.  Must be a valid secret key.
+                                      type: string
+                                    name:
+                                      description: "Name of the referent. This field is effectively required, but due to backwards compatibility is allowed to be empty. Instances of this type with an empty value here are almost certainly wrong. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names"
+                                      type: string
+                                    optional:
+                                      description: Specify whether the Secret or its key must be defined
+                                      type: boolean
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set either secretKeyRef or configMapKeyRef
+                                rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set either value or valueFrom
+                            rule: "!(has(self.value) && has(self.valueFrom))"
+                        maxItems: 128
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      image:
+                        description: Any Linux image that has sh. Its entry point is not run.
+                        maxLength: 512
+                        pattern: ^\S+$
+                        type: string
+                      imagePullPolicy:
+                        description: Always for the tag latest and IfNotPresent for any other, if absent.
+                        enum:
+                        - Always
+                        - IfNotPresent
+                        - Never
+                        - null
+                        nullable: true
+                        type: string
+                      resources:
+                        description: "Merged over the defaults: requests of 10m and 64Mi, and a memory limit of 2Gi."
+                        nullable: true
+                        properties:
+                          limits:
+                            additionalProperties:
+                              pattern: ^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|m|k|M|G|T)?$
+                              x-kubernetes-int-or-string: true
+                            description: "Such as memory: 6Gi."
+                            type: object
+                          requests:
+                            additionalProperties:
+                              pattern: ^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|m|k|M|G|T)?$
+                              x-kubernetes-int-or-string: true
+                            description: "Such as cpu: 500m."
+                            type: object
+                        type: object
+                    required:
+                    - image
+                    type: object
+                  singularity:
+                    description: An Apptainer or Singularity container, on a host that is reached by SSH.
+                    nullable: true
+                    properties:
+                      directory:
+                        description: |-
+                          The folder in the sandbox below which screend and the profile are kept.
+                          ~/.local/state/botscreen, if absent.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an absolute path below /, without . or ..
+                          rule: self.matches('^(/[^/[:cntrl:]]+)+/?$') && !self.matches('/[.][.]?(/|$)')
+                      disconnectTimeout:
+                        default: 10m
+                        description: >-
+                          The desktop ends by itself when no relay has been connected for this long. At
+                          least 5s.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in h, m and s of at least 5s, such as 90s or 10m
+                          rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('5s')
+                      host:
+                        description: A name or an address.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a host name or an address, without a user or a port
+                          rule: >-
+                            self.matches('^([A-Za-z0-9][A-Za-z0-9._-]*|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*)$')
+                      hostKey:
+                        description: >-
+                          The host's public key, as in its /etc/ssh/ssh_host_ed25519_key.pub. No other is
+                          accepted.
+                        maxLength: 4096
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            must be one public key such as `ssh-ed25519 AAAA...`, with no host name before
+                            it
+                          rule: >-
+                            self.matches('^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(256|384|521))
+                            AAAA[A-Za-z0-9+/]+={0,2}( [^[:cntrl:]]*)?[[:space:]]*$')
+                      image:
+                        description: >-
+                          A SIF file, a sandbox folder or a URI, from which the relay starts an instance
+                          of its own.
+                        maxLength: 512
+                        nullable: true
+                        pattern: ^[A-Za-z0-9/][^\x00-\x1f]*$
+                        type: string
+                      instance:
+                        description: The name of a running instance of your own, which is never stopped.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.-]*$
+                        type: string
+                      port:
+                        default: 22
+                        description: The SSH server's port.
+                        format: int32
+                        maximum: 65535.0
+                        minimum: 1.0
+                        type: integer
+                      secretName:
+                        description: A Secret in this namespace with ssh-privatekey, a key without a passphrase.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      user:
+                        description: The account that the desktop runs as.
+                        maxLength: 128
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.@-]*$
+                        type: string
+                      workspace:
+                        description: >-
+                          The folder in the sandbox with the bot's files and downloads. One below
+                          directory, if absent.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an absolute path below /, without . or ..
+                          rule: self.matches('^(/[^/[:cntrl:]]+)+/?$') && !self.matches('/[.][.]?(/|$)')
+                    required:
+                    - host
+                    - hostKey
+                    - secretName
+                    - user
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set either instance or image
+                      rule: has(self.instance) != has(self.image)
+                  ssh:
+                    description: A host that is reached by SSH.
+                    nullable: true
+                    properties:
+                      directory:
+                        description: |-
+                          The folder in the sandbox below which screend and the profile are kept.
+                          ~/.local/state/botscreen, if absent.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an absolute path below /, without . or ..
+                          rule: self.matches('^(/[^/[:cntrl:]]+)+/?$') && !self.matches('/[.][.]?(/|$)')
+                      disconnectTimeout:
+                        default: 10m
+                        description: >-
+                          The desktop ends by itself when no relay has been connected for this long. At
+                          least 5s.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in h, m and s of at least 5s, such as 90s or 10m
+                          rule: self.matches('^([0-9]{1,6}[hms]){1,3}$') && duration(self) >= duration('5s')
+                      host:
+                        description: A name or an address.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a host name or an address, without a user or a port
+                          rule: >-
+                            self.matches('^([A-Za-z0-9][A-Za-z0-9._-]*|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*)$')
+                      hostKey:
+                        description: >-
+                          The host's public key, as in its /etc/ssh/ssh_host_ed25519_key.pub. No other is
+                          accepted.
+                        maxLength: 4096
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            must be one public key such as `ssh-ed25519 AAAA...`, with no host name before
+                            it
+                          rule: >-
+                            self.matches('^(ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp(256|384|521))
+                            AAAA[A-Za-z0-9+/]+={0,2}( [^[:cntrl:]]*)?[[:space:]]*$')
+                      port:
+                        default: 22
+                        description: The SSH server's port.
+                        format: int32
+                        maximum: 65535.0
+                        minimum: 1.0
+                        type: integer
+                      secretName:
+                        description: A Secret in this namespace with ssh-privatekey, a key without a passphrase.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      user:
+                        description: The account that the desktop runs as.
+                        maxLength: 128
+                        pattern: ^[A-Za-z0-9_][A-Za-z0-9_.@-]*$
+                        type: string
+                      workspace:
+                        description: >-
+                          The folder in the sandbox with the bot's files and downloads. One below
+                          directory, if absent.
+                        maxLength: 512
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an absolute path below /, without . or ..
+                          rule: self.matches('^(/[^/[:cntrl:]]+)+/?$') && !self.matches('/[.][.]?(/|$)')
+                    required:
+                    - host
+                    - hostKey
+                    - secretName
+                    - user
+                    type: object
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .kubernetes
+                  message: "these settings need `terminal.backend: kubernetes`"
+                  rule: "!has(self.kubernetes) || self.backend == 'kubernetes'"
+                - fieldPath: .docker
+                  message: "these settings need `terminal.backend: docker`"
+                  rule: "!has(self.docker) || self.backend == 'docker'"
+                - fieldPath: .ssh
+                  message: "these settings need `terminal.backend: ssh`"
+                  rule: "!has(self.ssh) || self.backend == 'ssh'"
+                - fieldPath: .singularity
+                  message: "these settings need `terminal.backend: singularity`"
+                  rule: "!has(self.singularity) || self.backend == 'singularity'"
               workspace:
                 default:
                   whenDeleted: Retain
@@ -494,8 +908,8 @@ spec:
                     type: string
                   size:
                     description: |-
-                      2Gi for a profile and 5Gi for a workspace, if absent. It can grow where the StorageClass
-                      allows that.
+                      If absent, 2Gi for a profile, 5Gi for a workspace and 1Gi for a server's home. It can grow
+                      where the StorageClass allows that.
                     maxLength: 32
                     nullable: true
                     x-kubernetes-int-or-string: true
@@ -523,6 +937,10 @@ spec:
                 - message: "an existing claim is never deleted: remove whenDeleted"
                   rule: "!has(self.existingClaimName) || self.whenDeleted != 'Delete'"
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .terminal.kubernetes
+              message: "a shell container needs the sandbox's fence, which `placement: gateway` leaves"
+              rule: "!has(self.terminal) || !has(self.terminal.kubernetes) || self.placement != 'gateway'"
           status:
             default:
               observedGeneration: -1
@@ -530,7 +948,9 @@ spec:
             nullable: true
             properties:
               botTokenHash:
-                description: The SHA-256 of BOTSCREEN_TOKEN, in hexadecimal.
+                description: |-
+                  The SHA-256 of BOTSCREEN_TOKEN, in hexadecimal. The gateway checks tokens by it, and so
+                  reads no Secret.
                 nullable: true
                 type: string
               cdpTokenHash:
@@ -538,7 +958,7 @@ spec:
                 nullable: true
                 type: string
               conditions:
-                description: Ready and Running, and while they are true, Stalled and Reconciling.
+                description: Ready, Reconciling and Running, and while it is true, Stalled.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -610,8 +1030,99 @@ spec:
                 - reason
                 - since
                 type: object
+              isolation:
+                description: |-
+                  How the desktop was found to be confined. A stopped screen keeps that of its last start,
+                  until its spec changes.
+                nullable: true
+                properties:
+                  browserSandbox:
+                    description: "Enabled, Disabled or Unknown: whether Chromium's own sandbox confines its pages."
+                    type: string
+                  browserSandboxReason:
+                    description: Confined, Unconfined, RunsAsRoot, NamespacesDenied, NotStarted or Unknown.
+                    type: string
+                  capabilities:
+                    description: >-
+                      The permitted capabilities, such as SYS_ADMIN. Just Unknown, if they could not
+                      be read.
+                    items:
+                      type: string
+                    type: array
+                  kernel:
+                    description: The kernel's release, as the desktop sees it.
+                    type: string
+                  measuredAt:
+                    description: When the desktop started and measured itself.
+                    format: date-time
+                    type: string
+                  namespaces:
+                    description: Which Linux namespaces the desktop shares with the bot's terminal.
+                    properties:
+                      ipc:
+                        description: "Shared, Separate or Unknown: System V shared memory."
+                        type: string
+                      mnt:
+                        description: "Shared, Separate or Unknown: the view of files."
+                        type: string
+                      net:
+                        description: "Shared, Separate or Unknown: localhost and the network."
+                        type: string
+                      pid:
+                        description: "Shared, Separate or Unknown: processes."
+                        type: string
+                      user:
+                        description: "Shared, Separate or Unknown: user ids."
+                        type: string
+                      uts:
+                        description: "Shared, Separate or Unknown: the host name."
+                        type: string
+                    type: object
+                  networkPolicy:
+                    description: >-
+                      Enforced, NotEnforced, NoPolicy or Unknown, from trying the gateway's port from
+                      inside.
+                    type: string
+                  networkPolicyReason:
+                    description: |-
+                      GatewayBlocked, GatewayReached, OpenPod, RemoteSandbox, AllowedByEgress, GatewayDown,
+                      NameNotResolved, Intercepted, ProbeFailed or NotProbed.
+                    type: string
+                  privilegeEscalation:
+                    description: "Blocked, Allowed or Unknown: whether a program such as sudo can gain rights."
+                    type: string
+                  rootFilesystem:
+                    description: "ReadOnly, Writable or Unknown: how the root is mounted."
+                    type: string
+                  runtimeClass:
+                    description: >-
+                      The RuntimeClass of the desktop's pod. Absent for the default runtime and
+                      outside the cluster.
+                    nullable: true
+                    type: string
+                  seccomp:
+                    description: "Filtered, Unfiltered or Unknown: whether a seccomp filter limits system calls."
+                    type: string
+                  uid:
+                    description: The desktop's user id, as its own user namespace shows it.
+                    format: int64
+                    type: integer
+                required:
+                - browserSandbox
+                - browserSandboxReason
+                - capabilities
+                - kernel
+                - measuredAt
+                - namespaces
+                - networkPolicy
+                - networkPolicyReason
+                - privilegeEscalation
+                - rootFilesystem
+                - seccomp
+                - uid
+                type: object
               lease:
-                description: Who has the screen.
+                description: Who has the screen. While the desktop is silent, its last word.
                 nullable: true
                 properties:
                   holder:
@@ -624,7 +1135,7 @@ spec:
                     nullable: true
                     type: string
                   since:
-                    description: When they did.
+                    description: When the person took over.
                     format: date-time
                     nullable: true
                     type: string
@@ -637,9 +1148,9 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: >-
-                  Running is said only when the desktop answers, and Blocked only when waiting
-                  cannot help.
+                description: |-
+                  Running is said only when the desktop answers, and Blocked only when waiting cannot help:
+                  callers then fail at once, with the reason.
                 enum:
                 - Stopped
                 - Starting
@@ -658,7 +1169,7 @@ spec:
                 nullable: true
                 type: string
               podIP:
-                description: That pod's address, as soon as it has one.
+                description: The serving pod's address, as soon as it has one.
                 nullable: true
                 type: string
               podName:
@@ -705,7 +1216,7 @@ spec:
                 - outcome
                 type: object
               timeline:
-                description: The end of the timeline, while no desktop runs that could tell it.
+                description: The timeline's last 30 entries, from a stop until the desktop runs again.
                 items:
                   properties:
                     actor:

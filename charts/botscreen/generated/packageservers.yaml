@@ -62,11 +62,13 @@ spec:
             properties:
               allowInstallScripts:
                 default: false
-                description: Whether the install scripts of the package and its dependencies are run.
+                description: |-
+                  Whether the npm install scripts of the package and its dependencies are run. PyPI packages
+                  are always installed from wheels.
                 type: boolean
               args:
                 description: |-
-                  Its arguments. They arrive as typed: there is no shell, and $(NAME) is not expanded
+                  The executable's arguments. They arrive as typed: there is no shell, and $(NAME) is not expanded
                   unless that variable has inArgs.
                 items:
                   maxLength: 8192
@@ -93,7 +95,9 @@ spec:
                     type: string
                 type: object
               egress:
-                description: What the server may reach besides DNS and public addresses.
+                description: |-
+                  What the server may reach besides DNS and public addresses. One with screenRef may also
+                  reach the gateway.
                 items:
                   description: "One more destination: a range of addresses, or pods in the cluster."
                   properties:
@@ -123,12 +127,14 @@ spec:
                       items:
                         properties:
                           port:
+                            description: The port's number.
                             format: int32
                             maximum: 65535.0
                             minimum: 1.0
                             type: integer
                           protocol:
                             default: TCP
+                            description: The port's protocol.
                             enum:
                             - TCP
                             - UDP
@@ -145,7 +151,7 @@ spec:
                 maxItems: 64
                 type: array
               env:
-                description: The only variables that the server gets.
+                description: The only variables that the server gets. With the arguments, at most 96 KiB.
                 items:
                   properties:
                     inArgs:
@@ -154,6 +160,7 @@ spec:
                         that is an argument.
                       type: boolean
                     name:
+                      description: The variable's name.
                       maxLength: 128
                       type: string
                       x-kubernetes-validations:
@@ -167,6 +174,7 @@ spec:
                       nullable: true
                       type: string
                     valueFrom:
+                      description: Takes the value from a Secret.
                       nullable: true
                       properties:
                         secretKeyRef:
@@ -175,10 +183,12 @@ spec:
                             changes.
                           properties:
                             key:
+                              description: The key in it.
                               maxLength: 253
                               pattern: ^[-._a-zA-Z0-9]+$
                               type: string
                             name:
+                              description: The Secret's name.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
@@ -230,6 +240,7 @@ spec:
                 nullable: true
                 properties:
                   name:
+                    description: The object's name.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -261,8 +272,8 @@ spec:
                         type: string
                       size:
                         description: |-
-                          2Gi for a profile and 5Gi for a workspace, if absent. It can grow where the StorageClass
-                          allows that.
+                          If absent, 2Gi for a profile, 5Gi for a workspace and 1Gi for a server's home. It can grow
+                          where the StorageClass allows that.
                         maxLength: 32
                         nullable: true
                         x-kubernetes-int-or-string: true
@@ -291,20 +302,27 @@ spec:
                       rule: "!has(self.existingClaimName) || self.whenDeleted != 'Delete'"
                 type: object
               minReleaseAge:
-                description: Resolving passes over releases that are younger than this, such as 7d or 36h.
+                description: |-
+                  Resolving passes over releases that are younger than this, such as 7d or 36h, in the whole
+                  tree.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration in d, h, m and s, such as 7d or 36h
                   rule: self != '' && self.matches('^([0-9]{1,4}d)?([0-9]{1,6}[hms]){0,3}$')
               package:
-                description: "As its vendor writes it: pkg, pkg@latest, @scope/pkg@^2, pkg==1.2, pkg[extra]."
+                description: |-
+                  As its vendor writes it: pkg, pkg@latest, @scope/pkg@^2, pkg==1.2, pkg[extra]>=1,<2. Never a
+                  path, an archive, a URL, an alias or a git repository.
                 maxLength: 400
                 minLength: 1
                 type: string
               pod:
                 default: {}
-                description: Settings of the server's pods. Variables go in spec.env.
+                description: |-
+                  Settings of the server's pods, which request 25m of CPU and 128Mi and are limited to 2Gi.
+                  Variables go in spec.env. An image must be built on the runner's; resolving and installing
+                  always use the chart's.
                 properties:
                   annotations:
                     additionalProperties:
@@ -324,6 +342,7 @@ spec:
                     items:
                       properties:
                         name:
+                          description: The variable's name.
                           maxLength: 253
                           pattern: ^[A-Za-z_][A-Za-z0-9_.-]*$
                           type: string
@@ -431,11 +450,13 @@ spec:
                         additionalProperties:
                           pattern: ^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|m|k|M|G|T)?$
                           x-kubernetes-int-or-string: true
+                        description: "Such as memory: 6Gi."
                         type: object
                       requests:
                         additionalProperties:
                           pattern: ^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|Ti|m|k|M|G|T)?$
                           x-kubernetes-int-or-string: true
+                        description: "Such as cpu: 500m."
                         type: object
                     type: object
                   runtimeClassName:
@@ -491,10 +512,13 @@ spec:
                 - pypi
                 type: string
               screenRef:
-                description: The screen whose agent this server belongs to. It cannot be changed.
+                description: |-
+                  The screen whose agent this server belongs to. It cannot be changed. A screen has each
+                  package once: the oldest server wins, and the others report Duplicate.
                 nullable: true
                 properties:
                   name:
+                    description: The object's name.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -506,7 +530,7 @@ spec:
                   call: 10m
                   handshake: 60s
                   install: 10m
-                description: How long each step may take.
+                description: How long each step may take, from 1s to 1h.
                 properties:
                   call:
                     default: 10m
@@ -541,8 +565,8 @@ spec:
                 type: object
               version:
                 description: |-
-                  A version, a range or a tag, unless package has one. It is resolved once, and never moves by
-                  itself. The latest release, if absent.
+                  A version, a range or an npm tag; refused if package has one too. It is resolved once, and
+                  never moves by itself. The latest release, if absent.
                 maxLength: 128
                 minLength: 1
                 nullable: true
@@ -615,7 +639,7 @@ spec:
                 type: string
               conditions:
                 description: >-
-                  Ready and Running, and while they are true, Stalled, Reconciling and
+                  Ready, Reconciling and Running, and while they are true, Stalled and
                   ToolsChanged.
                 items:
                   description: >-
@@ -709,7 +733,9 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: How far the present spec has come. An earlier one may be serving meanwhile.
+                description: |-
+                  How far the present spec has come. An earlier one may be serving meanwhile. It is also
+                  Failed while a server that should run is dead.
                 enum:
                 - Resolving
                 - Testing
@@ -719,7 +745,7 @@ spec:
                 nullable: true
                 type: string
               podIP:
-                description: Its address, as soon as it has one.
+                description: The serving pod's address, as soon as it has one.
                 nullable: true
                 type: string
               podName:
@@ -727,7 +753,7 @@ spec:
                 nullable: true
                 type: string
               podUID:
-                description: Its UID. Absent for a pod on its way out.
+                description: The serving pod's UID. Absent for a pod on its way out.
                 nullable: true
                 type: string
               record:
@@ -868,7 +894,9 @@ spec:
                 type: object
               serving:
                 default: Stopped
-                description: Whether the serving pod runs, or is on its way.
+                description: |-
+                  Whether the serving pod runs, or is on its way. Blocked: a person must act. Failed: the next
+                  call tries again.
                 enum:
                 - Stopped
                 - Starting
@@ -889,7 +917,9 @@ spec:
                   type: string
                 type: array
               updateRequest:
-                description: The same for botscreen.dev/update-request.
+                description: >-
+                  The id of the latest botscreen.dev/update-request that phase and Ready take
+                  account of.
                 nullable: true
                 type: string
             type: object
