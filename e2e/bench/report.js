@@ -12,6 +12,12 @@ export class Report {
   /** @type {(what: string, value: number, unit?: string) => void} */
   figure = (what, value, unit = "") => console.log(`          ${what}: ${Number(value.toFixed(1))} ${unit}`.trimEnd());
 
+  /** @type {(what: string, summary: import("./samples.js").Summary, unit?: string) => void} */
+  samples = (what, { median, p95, count }, unit = "ms") => {
+    const [middle, high] = [median, p95].map((value) => `${value.toFixed(value < 10 ? 2 : 1)} ${unit}`);
+    console.log(`          ${what}: median ${middle}, 95th percentile ${high}, ${count} samples`);
+  };
+
   /** @type {(what: string, met: boolean) => void} */
   target = (what, met) => {
     if (!met) this.missed++;
