@@ -37,6 +37,11 @@ impl Paths {
         self.profile.join("chromium")
     }
 
+    /// Of a browser that is started only to be asked about itself.
+    pub fn throwaway_profile(&self) -> PathBuf {
+        self.runtime.join("throwaway")
+    }
+
     /// screend's own records.
     pub fn records(&self) -> PathBuf {
         self.profile.join("screend")

@@ -1,10 +1,15 @@
-//! Asks the browser about itself, in a page that has no window and no origin.
+//! Asks the browser about itself, where nobody sees it: in a hidden page of the one that runs, or
+//! else in a throwaway browser that has no window and never opens the profile.
 
-use super::cdp::{Failure, Link, Owner};
-use super::{Browser, link_to};
-use botscreen_protocol::{Error, isolation::Diagnosis};
-use serde_json::json;
-use std::time::Duration;
+use super::cdp::{Failure, Hub, Owner};
+use super::{Browser, Context, launch, link_to, sandbox};
+use botscreen_protocol::{
+    Error,
+    isolation::{BrowserSandbox, Diagnosis},
+};
+use serde_json::{Value, json};
+use std::{sync::Arc, time::Duration};
+use tokio::sync::Mutex;
 
 /// The first WebGL context starts the GPU process.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -13,45 +18,65 @@ const RENDERER: &str = "(() => {
     const names = gl?.getExtension('WEBGL_debug_renderer_info');
     return gl?.getParameter(names?.UNMASKED_RENDERER_WEBGL ?? gl.RENDERER);
 })()";
+/// The last two make it choose its renderer as one with a window would.
+const UNSEEN: [&str; 3] = ["--headless", "--enable-gpu", "--ozone-platform=x11"];
+
+static TURN: Mutex<()> = Mutex::const_new(());
 
 impl Browser {
-    /// Starts Chromium if need be. With no window and no client it soon ends again.
     pub async fn diagnose(&self) -> Result<Diagnosis, Error> {
-        let browser = self.clone();
-        // A task of its own, so that a caller who gives up leaves no launch half done.
+        // Taken before the task starts, so that callers who give up leave no queue.
+        let (turn, browser) = (TURN.lock().await, self.clone());
+        // A task of its own, so that they leave no browser either.
         let asked = tokio::spawn(async move {
-            let turn = browser.0.turn.lock().await;
-            let hub = browser.ensure_running().await?;
-            let mut link = link_to(&hub, Owner::Screend).await?;
-            drop(turn);
-            let version = link.browser("Browser.getVersion", json!({})).await?;
-            let webgl_renderer = webgl_renderer(&mut link).await?;
-            // The hidden page lasts as long as the link, so there is a renderer to look at.
-            let sandbox = match browser.latest() {
-                Some(instance) => instance.sandbox.await,
-                None => None,
-            };
-            Ok(Diagnosis {
-                browser: version["product"].as_str().unwrap_or_default().into(),
-                browser_sandbox: sandbox.unwrap_or_default(),
-                webgl_renderer,
-            })
+            let _turn = turn;
+            if let Some(running) = browser.running() {
+                let hidden = json!({"url": "about:blank", "hidden": true, "background": true});
+                match ask(&running.hub, hidden, running.sandbox).await {
+                    // Chromium makes a hidden page only while it has another.
+                    Err(Failure::Refused(_) | Failure::Ended(_)) => {}
+                    answer => return Ok(answer?),
+                }
+            }
+            ask_throwaway(&browser.0.context).await
         });
         asked.await.map_err(Error::internal)?
     }
 }
 
-async fn webgl_renderer(link: &mut Link) -> Result<Option<String>, Failure> {
-    let params = json!({"url": "about:blank", "hidden": true, "background": true});
-    let page = link.browser("Target.createTarget", params).await?;
-    let session = link
-        .attach(page["targetId"].as_str().unwrap_or_default())
-        .await?;
+async fn ask_throwaway(context: &Context) -> Result<Diagnosis, Error> {
+    let folder = context.paths.throwaway_profile();
+    let (hub, child, obstacle) = launch::start_safest(context, &folder, &UNSEEN).await?;
+    let sandbox = sandbox::report(hub.clone(), obstacle, context.isolation.clone());
+    let answer = ask(&hub, json!({"url": "about:blank"}), sandbox).await;
+    hub.shut();
+    child.kill_group();
+    child.exited().await;
+    drop(tokio::fs::remove_dir_all(folder).await);
+    Ok(answer?)
+}
+
+async fn ask(
+    hub: &Arc<Hub>,
+    page: Value,
+    sandbox: impl Future<Output = Option<BrowserSandbox>>,
+) -> Result<Diagnosis, Failure> {
+    let mut link = link_to(hub, Owner::Screend).await?;
+    let version = link.browser("Browser.getVersion", json!({})).await?;
+    let page = link.browser("Target.createTarget", page).await?;
+    let page = page["targetId"].as_str().unwrap_or_default();
+    let session = link.attach(page).await?;
     let script = json!({"expression": RENDERER, "returnByValue": true});
     let answer = link.call_within(PATIENCE, &session, "Runtime.evaluate", script);
     let answer = answer.await?;
-    match answer["result"]["description"].as_str() {
-        Some(exception) => Err(Failure::Refused(exception.into())),
-        None => Ok(answer["result"]["value"].as_str().map(Into::into)),
+    if let Some(exception) = answer["result"]["description"].as_str() {
+        return Err(Failure::Refused(exception.into()));
     }
+    // A hidden page lasts as long as the link, so there is a renderer to look at.
+    let sandbox = tokio::time::timeout(PATIENCE, sandbox).await;
+    Ok(Diagnosis {
+        browser: version["product"].as_str().unwrap_or_default().into(),
+        browser_sandbox: sandbox.ok().flatten().unwrap_or_default(),
+        webgl_renderer: answer["result"]["value"].as_str().map(Into::into),
+    })
 }

@@ -8,7 +8,7 @@ use botscreen_protocol::{
 };
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::AsyncReadExt;
@@ -89,15 +89,8 @@ pub async fn launch(context: &Context) -> Result<Launched, Error> {
             };
             Error::new(code, format!("cannot write the browser's profile: {error}"))
         })?;
-    let mut obstacle = sandbox::obstacle(&context.children).await;
-    let first_try = obstacle.map_or(Sandbox::On, |_| Sandbox::Off);
-    let mut started = start(context, first_try).await;
-    let refused = (started.as_ref()).is_err_and(|error| sandbox::is_refusal(&error.message));
-    if obstacle.is_none() && refused {
-        obstacle = Some(BrowserSandbox::NamespacesDenied);
-        started = start(context, Sandbox::Off).await;
-    }
-    let (hub, child) = started?;
+    let folder = context.paths.browser_profile();
+    let (hub, child, obstacle) = start_safest(context, &folder, &[]).await?;
     tracing::info!(without_sandbox = ?obstacle, "the browser has started");
     Ok(Launched {
         hub,
@@ -107,15 +100,36 @@ pub async fn launch(context: &Context) -> Result<Launched, Error> {
     })
 }
 
+/// Starts it with its sandbox where that can run. Otherwise it also gives the reason.
+pub async fn start_safest(
+    context: &Context,
+    profile: &Path,
+    more: &[&str],
+) -> Result<(Arc<Hub>, Child, Option<BrowserSandbox>), Error> {
+    let attempt = |sandbox| {
+        let mut flags = flags(context, profile, sandbox);
+        flags.extend(more.iter().map(|&flag| flag.to_owned()));
+        start(context, flags)
+    };
+    let mut obstacle = sandbox::obstacle(&context.children).await;
+    let mut started = attempt(obstacle.map_or(Sandbox::On, |_| Sandbox::Off)).await;
+    let refused = (started.as_ref()).is_err_and(|error| sandbox::is_refusal(&error.message));
+    if obstacle.is_none() && refused {
+        obstacle = Some(BrowserSandbox::NamespacesDenied);
+        started = attempt(Sandbox::Off).await;
+    }
+    started.map(|(hub, child)| (hub, child, obstacle))
+}
+
 pub fn start_page(settings: &Settings) -> &str {
     let page = settings.browser.start_page.as_deref();
     page.unwrap_or("about:blank")
 }
 
-async fn start(context: &Context, sandbox: Sandbox) -> Result<(Arc<Hub>, Child), Error> {
+async fn start(context: &Context, flags: Vec<String>) -> Result<(Arc<Hub>, Child), Error> {
     let failed = |why| Error::new(Code::Unavailable, format!("Chromium did not start: {why}"));
     let (hub, child, complaints) =
-        spawn(context, sandbox).map_err(|error| failed(error.to_string()))?;
+        spawn(context, flags).map_err(|error| failed(error.to_string()))?;
     let answer = timeout(START_PATIENCE, hub.connect(Owner::Screend, None)).await;
     if let Ok(Ok(_)) = answer {
         return Ok((hub, child));
@@ -132,7 +146,10 @@ async fn start(context: &Context, sandbox: Sandbox) -> Result<(Arc<Hub>, Child),
     ))
 }
 
-fn spawn(context: &Context, sandbox: Sandbox) -> io::Result<(Arc<Hub>, Child, JoinHandle<String>)> {
+fn spawn(
+    context: &Context,
+    flags: Vec<String>,
+) -> io::Result<(Arc<Hub>, Child, JoinHandle<String>)> {
     let (their_input, commands) = io::pipe()?;
     let (answers, their_output) = io::pipe()?;
     let (errors, their_errors) = io::pipe()?;
@@ -144,7 +161,7 @@ fn spawn(context: &Context, sandbox: Sandbox) -> io::Result<(Arc<Hub>, Child, Jo
     command
         .args(["-c", WITH_PIPE, "sh"])
         .arg(program.unwrap_or_else(|| crate::programs::path(Program::Chromium)))
-        .args(flags(context, sandbox))
+        .args(flags)
         .env("CHROME_DESKTOP", "chromium.desktop")
         .stdin(their_input)
         .stdout(their_output)
@@ -155,9 +172,8 @@ fn spawn(context: &Context, sandbox: Sandbox) -> io::Result<(Arc<Hub>, Child, Jo
     Ok((Hub::start(commands, answers, downloads), child, complaints))
 }
 
-fn flags(context: &Context, sandbox: Sandbox) -> Vec<String> {
+fn flags(context: &Context, profile: &Path, sandbox: Sandbox) -> Vec<String> {
     let mut flags: Vec<String> = FLAGS.iter().map(|&flag| flag.into()).collect();
-    let profile = context.paths.browser_profile();
     flags.push(format!("--user-data-dir={}", profile.display()));
     if sandbox == Sandbox::Off {
         flags.push("--no-sandbox".into());
