@@ -86,10 +86,9 @@ test("after a whole life cycle kubectl diff is empty, and the generations have n
   await person.post("/stop");
   await screen.waitForPhase("Stopped");
 
-  const input = [inGit.screen, inGit.server].map((object) => JSON.stringify(object)).join("\n");
-  for (const flags of [[], ["--server-side"]]) {
-    assert.equal(await ns.kubectl(["diff", "--filename=-", ...flags], { input }), "");
-  }
+  // Each in the way that it was applied.
+  const diff = (object, ...flags) => ns.kubectl(["diff", "--filename=-", ...flags], { input: JSON.stringify(object) });
+  assert.deepEqual([await diff(inGit.screen, "--server-side"), await diff(inGit.server)], ["", ""]);
   for (const { metadata } of [await screen.resource(), await server.resource()]) {
     assert.ok(metadata.annotations["botscreen.dev/run-request"]);
     assert.equal(metadata.generation, 1);
