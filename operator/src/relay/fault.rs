@@ -2,6 +2,7 @@
 
 use botscreen_protocol::{Error, attach::Lack, relay::Obstacle};
 use std::fmt;
+use tokio::io::{AsyncRead, AsyncReadExt};
 
 const MESSAGE_CHARS: usize = 600;
 const TAIL_BYTES: usize = 2048;
@@ -61,6 +62,13 @@ impl Tail {
     pub fn push(&mut self, bytes: &[u8]) {
         self.0.extend(bytes);
         self.0.drain(..self.0.len().saturating_sub(TAIL_BYTES));
+    }
+
+    pub async fn read_from(&mut self, mut source: impl AsyncRead + Unpin) {
+        let mut buffer = [0; 4096];
+        while let Ok(count @ 1..) = source.read(&mut buffer).await {
+            self.push(&buffer[..count]);
+        }
     }
 
     pub fn contains(&self, words: &str) -> bool {

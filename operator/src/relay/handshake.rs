@@ -134,11 +134,24 @@ struct Talk {
 
 impl Talk {
     async fn say(&mut self, bytes: &[u8]) -> Result<(), Fault> {
-        let sent = timeout(STEP, async {
-            self.streams.write_all(bytes).await?;
-            self.streams.flush().await
-        });
-        match sent.await {
+        let (mut output, mut input) = tokio::io::split(&mut self.streams);
+        let write = async {
+            input.write_all(bytes).await?;
+            input.flush().await
+        };
+        // Docker stops reading when the command has ended, and only the end of the output tells.
+        let ended = async {
+            self.noise.read_from(&mut output).await;
+            Err(io::ErrorKind::BrokenPipe.into())
+        };
+        let sent = async {
+            tokio::select! {
+                biased;
+                written = write => written,
+                broken = ended => broken,
+            }
+        };
+        match timeout(STEP, sent).await {
             Ok(Ok(())) => Ok(()),
             Ok(Err(_)) => Err(self.failure().await),
             Err(_) => Err(silence(STEP)),

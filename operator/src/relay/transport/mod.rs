@@ -20,7 +20,7 @@ use std::{
     pin::Pin,
     task::{Context, Poll},
 };
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 /// Below the user's home folder.
 const DEFAULT_DIRECTORY: &str = ".local/state/botscreen";
@@ -120,10 +120,7 @@ pub struct Exit {
 impl Process {
     /// Reads the rest of the output into `output`, and waits for the end. Call it once.
     pub async fn finish(&mut self, output: &mut Tail) -> Result<Exit, Fault> {
-        let mut buffer = [0; 4096];
-        while let Ok(count @ 1..) = self.output.read(&mut buffer).await {
-            output.push(&buffer[..count]);
-        }
+        output.read_from(&mut self.output).await;
         let (code, errors) = (&mut self.end).await?;
         let words = Some(errors.to_string()).filter(|words| !words.is_empty());
         Ok(Exit {

@@ -14,6 +14,7 @@ const MEMORY_BYTES: u64 = 4 << 30;
 const PIDS: i64 = 2048;
 const SHARED_MEMORY_BYTES: i64 = 1 << 30;
 /// What a package manager needs. A desktop that does not run as root has none of them.
+/// With `no-new-privileges` root would then have none either, so the warden sets that for the desktop.
 const CAPABILITIES: [&str; 6] = [
     "CHOWN",
     "DAC_OVERRIDE",
@@ -73,7 +74,6 @@ impl Own {
             shm_size: Some(SHARED_MEMORY_BYTES),
             cap_drop: Some(vec!["ALL".into()]),
             cap_add: Some(CAPABILITIES.map(Into::into).into()),
-            security_opt: Some(vec!["no-new-privileges".into()]),
             network_mode: network.clone(),
             mounts: Some(vec![
                 volume(names::PROFILE, &layout.profile),

@@ -12,10 +12,7 @@ use std::{
     path::{Path, PathBuf},
     process::Stdio,
 };
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    process::Command,
-};
+use tokio::{io::AsyncWriteExt, process::Command};
 
 const KEY: &str = "ssh-privatekey";
 /// The host's name in our `known_hosts`, whatever its address and port.
@@ -163,12 +160,10 @@ impl Transport for Ssh {
                 .map_err(broken)?;
             let mut input = child.stdin.take().expect("it is piped");
             let output = child.stdout.take().expect("it is piped");
-            let mut stderr = child.stderr.take().expect("it is piped");
+            let stderr = child.stderr.take().expect("it is piped");
             let errors = tokio::spawn(async move {
-                let (mut tail, mut buffer) = (Tail::default(), [0; 4096]);
-                while let Ok(count @ 1..) = stderr.read(&mut buffer).await {
-                    tail.push(&buffer[..count]);
-                }
+                let mut tail = Tail::default();
+                tail.read_from(stderr).await;
                 tail
             });
             // If ssh has ended already, its exit says why.

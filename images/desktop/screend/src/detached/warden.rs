@@ -25,6 +25,7 @@ pub async fn keep(paths: Paths, attach: Attach) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     if attach.own_container {
+        rustix::thread::set_no_new_privs(true)?;
         fs::write(WARDEN_FILE, format!("{}\n", std::process::id()))?;
     }
     // systemd's cleaner of /tmp leaves a locked folder alone.
