@@ -41,6 +41,7 @@ test: test-setup lint ## Set up, lint and run every test; T=lease runs only the 
 endif
 
 bench: $(if $(DEPLOYED),$(E2E_MODULES),test-setup) ## Build for release and measure; B=fleet picks a benchmark, DEPLOYED=1 measures what is installed
+	@$(LOCKED) e2e/images/update.sh baseline
 	@source .local/env && node e2e/bench/main.js $(B)
 
 down: ## Remove the cluster and its state
