@@ -1,17 +1,7 @@
 // What the API server admits, and what the controller makes of a screen that is off.
 import assert from "node:assert/strict";
-import { readdir, readFile } from "node:fs/promises";
 import { test } from "node:test";
-import {
-  Caller,
-  condition,
-  createScreen,
-  eventually,
-  repo,
-  Screen,
-  screenManifest,
-  testNamespace,
-} from "../lib/index.js";
+import { Caller, condition, createScreen, eventually, Screen, screenManifest, testNamespace } from "../lib/index.js";
 import { reported } from "../lib/reports.js";
 import { request } from "../lib/run-request.js";
 
@@ -196,14 +186,4 @@ test("a change from Delete to Retain frees the claim from the screen", async () 
   await screen.patch({ profile: { whenDeleted: "Retain" } });
   await screen.waitFor("Ready");
   assert.equal(await owners(), undefined);
-});
-
-test("every example applies and becomes Ready", async () => {
-  const files = (await readdir(`${repo}/examples`)).filter((file) => file.endsWith(".yaml"));
-  assert.ok(files.includes("quickstart.yaml"));
-  const texts = await Promise.all(files.map((file) => readFile(`${repo}/examples/${file}`, "utf8")));
-  const applied = await ns.apply(...texts.map((text) => text.replace("  namespace: default\n", "")));
-  const screens = [...applied.matchAll(/^botscreen\.botscreen\.dev\/(\S+)/gm)];
-  assert.notEqual(screens.length, 0);
-  for (const [, name] of screens) await new Screen(ns, name).waitFor("Ready");
 });

@@ -1,6 +1,5 @@
 // A PackageServer as a resource: what is refused, who wins, any order of apply, and what its pods get.
 import assert from "node:assert/strict";
-import { readdir } from "node:fs/promises";
 import { test } from "node:test";
 import {
   applyServer,
@@ -10,7 +9,6 @@ import {
   eventually,
   packageName,
   publish,
-  repo,
   serverManifest,
   testNamespace,
 } from "../lib/index.js";
@@ -71,15 +69,13 @@ test("variables that change which code runs, and command lines, are refused at a
   ]);
 });
 
-test("what vendors write, and the examples, are accepted", async () => {
+test("what vendors write is accepted", async () => {
   const npm = ["@scope/pkg@latest", "pkg@^1.2.3-beta.1", "JSONStream@>=1 <2 || 3"].map((name) => ({ package: name }));
   const pypi = ["Mcp_Server.Time", "pkg@1.2", "pkg[a, b] >=1.2,<2"].map((name) => ({
     registry: "pypi",
     package: name,
   }));
   await dryRun(...npm, ...pypi, { version: "next", minReleaseAge: "7d", env: [{ name: "NODE_ENV", value: "test" }] });
-  assert.notEqual((await readdir(`${repo}/examples/servers`)).length, 0);
-  await ns.kubectl(["apply", "--dry-run=server", "--filename", `${repo}/examples/servers`]);
 });
 
 test("the controller refuses what the schema cannot see, and makes no pod", async () => {

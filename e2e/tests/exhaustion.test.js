@@ -1,0 +1,108 @@
+// What happens when a screen runs out of something: room on its profile, or the gateway's patience.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { connectSocket } from "../lib/cdp.js";
+import { operatorPods } from "../lib/containers.js";
+import { Caller, callTool, condition, createScreen, eventually, inNode, testNamespace } from "../lib/index.js";
+import { recorded, reported } from "../lib/reports.js";
+
+const CALLS_IN_FLIGHT = 256;
+
+const ns = await testNamespace("exhaustion");
+const [screen, neighbour] = await Promise.all(
+  ["a", "b"].map((name) => createScreen(ns, name, { geometry: "640x480" })),
+);
+const [bot, ada] = await Promise.all([screen.bot(), screen.person()]);
+await ada.post("/start");
+
+test("a flood on one screen is refused past the limit, and leaves another screen and its own person usable", async (t) => {
+  // The limits are each replica's own, so every call goes to the same one.
+  const [gateway] = await operatorPods("gateway");
+  const direct = ({ url, headers }) =>
+    new Caller(`http://${gateway.status.podIP}:8080${new URL(url).pathname}`, undefined, headers);
+  const [flooder, person, other] = [bot, ada, await neighbour.bot()].map(direct);
+
+  // With help asked for, each of these stays in flight until a person hands back.
+  await flooder.post("/help", { reason: "flood" });
+  const refused = [];
+  const wait = () => flooder.get("/handback?timeout=300").catch((error) => void refused.push(error));
+  const flood = Array.from({ length: CALLS_IN_FLIGHT + 50 }, wait);
+  await eventually("the calls past the limit to be refused", () => refused.length >= 50);
+  await assert.rejects(flooder.get("/screenshot"), { status: 429, code: "too_many", message: /limit of 256 calls/ });
+
+  await other.act({ action: "mouse_move", coordinate: [12, 34] });
+  assert.deepEqual((await other.act({ action: "cursor_position" })).results[0].coordinate, [12, 34]);
+  assert.equal((await other.screenshot()).width, 640);
+  assert.equal((await person.screenshot()).width, 640);
+  await person.post("/lease");
+  assert.equal(refused.length, 50, "the flood stood all the while");
+
+  await person.delete("/lease");
+  const outcomes = (await Promise.all(flood)).filter(Boolean).map(({ outcome }) => outcome);
+  assert.deepEqual(outcomes, Array(CALLS_IN_FLIGHT).fill("handed_back"));
+  assert.deepEqual([...new Set(refused.map(({ code }) => code))], ["too_many"]);
+  await other.post("/stop");
+
+  await t.test("large answers past the screen's share wait their turn, and arrive whole", async () => {
+    const text = "0123456789abcdef".repeat((4 << 20) / 16);
+    await flooder.put("/files/large.txt", text);
+    const mcp = await flooder.mcp();
+    t.after(() => mcp.close());
+    const reads = Array.from({ length: 18 }, () => callTool(mcp, "read_file", { path: "large.txt" }));
+    for (const read of await Promise.all(reads)) assert.ok(read.text === text);
+  });
+});
+
+test("CDP clients that read nothing are cut off once they hold too much together, and a prompt one goes on", async (t) => {
+  const { id } = await bot.post("/tabs", { url: "about:blank" });
+  const connect = () => connectSocket(t, bot, `/cdp/devtools/page/${id}`);
+  const prompt = await connect();
+  const evaluate = async (expression) => (await prompt.send("Runtime.evaluate", { expression })).result.value;
+  // Each stays under one client's limit of 64 MiB, and the four are over the 192 MiB of all.
+  const slow = [];
+  for (let count = 1; count <= 4; count++) {
+    const client = await connect();
+    client.socket.pause();
+    const answer = client.send("Runtime.evaluate", { expression: `self.asked = ${count}, "x".repeat(50 << 20)` });
+    slow.push([client, answer.then(({ result }) => result.value.length).catch(() => "cut")]);
+    await eventually("the page to have answered", async () => (await evaluate("self.asked")) === count);
+  }
+  for (const [client] of slow) client.socket.resume();
+  await Promise.race(slow.map(([client]) => client.closed));
+  await Promise.all(slow.map(([, answer]) => answer));
+  const open = slow.filter(([{ socket }]) => socket.readyState === socket.OPEN);
+  assert.equal(open.length, 3);
+  assert.equal(await evaluate("6 * 7"), 42);
+});
+
+test("a full profile is reported, at a start too, spares the lease, and clears when there is room", async (t) => {
+  // The local volumes have no size, so a small file system is put in this one's place.
+  await ada.post("/stop", {});
+  const folder = `/run/node/state/volumes/${(await ns.get("persistentvolumeclaims", "a-profile")).spec.volumeName}`;
+  await inNode(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", folder]);
+  t.after(async () => {
+    await ada.post("/stop?force=true").finally(() => inNode(["umount", "--lazy", folder]));
+  });
+  await ada.post("/start");
+  await reported(screen, "Running", "Running");
+
+  await assert.rejects(screen.sh("cat /dev/zero > /profile/home/filler"), /No space left/);
+  assert.match(await reported(screen, "Running", "ProfileFull"), /volume is full.*profile\.size/);
+  assert.equal(condition(await screen.resource(), "Stalled").status, "True");
+  await recorded(screen, "Stalled", /^ProfileFull/);
+
+  await ada.post("/lease");
+  await assert.rejects(bot.get("/screenshot"), { code: "human_has_control" });
+  await ada.delete("/lease");
+  const { entries } = await ada.get("/events");
+  assert.match(entries.findLast(({ kind }) => kind === "hand_back").summary, /volume is full, so new logins may not/);
+
+  await ada.post("/stop");
+  assert.equal((await bot.screenshot()).width, 640);
+  await reported(screen, "Running", "ProfileFull");
+
+  await screen.sh("rm /profile/home/filler");
+  await reported(screen, "Running", "Running");
+  assert.equal(condition(await screen.resource(), "Stalled"), undefined);
+  assert.equal((await bot.post("/tabs", { url: "about:blank" })).url, "about:blank");
+});
