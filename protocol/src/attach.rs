@@ -19,6 +19,9 @@ pub const OVER_FILE: &str = "/tmp/.botscreen-over";
 pub struct Attach {
     /// The screen's UID.
     pub screen: String,
+    /// Differs for another container or user. Apptainer shares the host's `/tmp` and home folder,
+    /// so a desktop that can be reached may yet run somewhere else than the spec now says.
+    pub sandbox: String,
     pub settings: Settings,
     /// How long the desktop lasts with no relay.
     pub disconnect_seconds: u64,

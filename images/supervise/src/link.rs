@@ -60,6 +60,11 @@ pub struct Link {
 }
 
 impl Link {
+    /// How many more streams may be opened.
+    pub fn room(&self) -> usize {
+        self.room.available_permits()
+    }
+
     pub async fn open(&self) -> Result<Stream, NoStream> {
         let place = self.room.clone().try_acquire_owned();
         let place = place.map_err(|_| NoStream::TooMany)?;
@@ -255,6 +260,7 @@ mod tests {
         }
         assert_eq!(link.open().await.err(), Some(NoStream::TooMany));
         open.pop();
+        assert_eq!(link.room(), 1);
         both_ends(&link, &mut streams).await;
     }
 

@@ -28,6 +28,9 @@ const LINK_WAIT: Duration = Duration::from_secs(20);
 /// A stream ends a moment before its link is known to have.
 const SETTLE: Duration = Duration::from_secs(1);
 
+/// Streams that the bot and watchers may not have, or their open calls could keep a person from taking over.
+const RESERVED: usize = 64;
+
 type Shared = extract::State<Arc<Relay>>;
 
 pub fn router(relay: Arc<Relay>) -> Router {
@@ -126,13 +129,18 @@ async fn send(link: &Link, request: Request) -> Result<http::Response<Incoming>,
         let message = "SandboxUnreachable: the link to the sandbox broke during this call";
         Error::new(Code::Unavailable, message)
     };
+    let too_many = |most| {
+        let message = format!("this screen has {most} calls open, which is the limit");
+        Error::new(Code::TooMany, message)
+    };
+    let caller = request.headers().get(CALLER_HEADER);
+    let caller = caller.and_then(|value| Caller::from_header(value.to_str().ok()?));
+    if matches!(caller, Some(Caller::Bot | Caller::Watcher(_))) && link.room() <= RESERVED {
+        return Err(too_many(link::STREAMS - RESERVED));
+    }
     let stream = link.open().await.map_err(|cause| match cause {
         NoStream::Ended => broke(),
-        NoStream::TooMany => {
-            let most = link::STREAMS;
-            let message = format!("this screen has {most} calls open, which is the limit");
-            Error::new(Code::TooMany, message)
-        }
+        NoStream::TooMany => too_many(link::STREAMS),
     })?;
     let opened = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await;
     let (mut sender, connection) = opened.map_err(|_| broke())?;
@@ -160,4 +168,34 @@ async fn tunnel(caller: OnUpgrade, screend: OnUpgrade) {
         _ = tokio::io::copy(&mut from_screend, &mut to_caller) => {}
     }
     let _ = timeout(SETTLE, tokio::io::AsyncWriteExt::shutdown(&mut to_caller)).await;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use botscreen_protocol::status::Person;
+    use botscreen_supervise::server::serve_stream;
+
+    #[tokio::test]
+    async fn a_bot_with_all_of_its_calls_open_cannot_keep_a_person_out() {
+        let (near, far) = tokio::io::duplex(4096);
+        let (link, driver) = link::connect(near);
+        tokio::spawn(driver);
+        tokio::spawn(link::accept(far, |stream| {
+            tokio::spawn(serve_stream(stream, Router::new().fallback(async || "ok")));
+        }));
+        let call = async |caller: Caller| {
+            let request = Request::builder().header(CALLER_HEADER, caller.to_header());
+            let answer = send(&link, request.body(Body::empty()).unwrap()).await;
+            answer.map(|it| it.status()).map_err(|error| error.code)
+        };
+        let mut open = Vec::new();
+        for _ in 0..link::STREAMS - RESERVED {
+            open.push(link.open().await.unwrap());
+        }
+        assert_eq!(call(Caller::Bot).await, Err(Code::TooMany));
+        let (id, name) = ("1".into(), "Ada".into());
+        let person = Caller::Person(Person { id, name });
+        assert_eq!(call(person).await, Ok(StatusCode::OK));
+    }
 }

@@ -64,6 +64,7 @@ async fn attach(relay: &Relay, first: bool) -> Result<handshake::Streams, Fault>
     let _turn = relay.turn.lock().await;
     let mut attach = Attach {
         screen: relay.screen.clone(),
+        sandbox: relay.sandbox.clone(),
         settings: relay.settings.clone(),
         disconnect_seconds: relay.disconnect_timeout.as_secs(),
         first,

@@ -55,6 +55,7 @@ pub struct Args {
 
 struct Relay {
     screen: String,
+    sandbox: String,
     settings: Settings,
     disconnect_timeout: Duration,
     screend: handshake::Screend,
@@ -78,6 +79,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let server = TlsServer::bind(args.port, &args.tls).await?;
     let relay = Arc::new(Relay {
         screen: job.uid.clone(),
+        sandbox: transport::identity(remote),
         disconnect_timeout: Duration::from_secs(remote.stay().disconnect_seconds()?),
         screend: handshake::Screend::open(&args.screend)?,
         transport: transport::new(&job, remote, &args.secret, &args.scratch)?,

@@ -46,11 +46,15 @@ if [ -n "$odd" ]; then
   exit 1
 fi
 (umask 077 && mkdir -p "$profile") && mkdir -p "$workspace" || exit
-case $(cd "$profile" && pwd -P)/ in "$(cd "$workspace" && pwd -P)"/*)
-  echo "the workspace holds the profile, which the bot's file tools would then reach; choose another \`workspace\` or \`directory\`" >&2
+# Inside, the binds hide that one folder holds another.
+within() {
+  outer=$(cd "$2" && pwd -P)
+  case $(cd "$1" && pwd -P)/ in "${outer%/}"/*) true ;; *) false ;; esac
+}
+if within "$profile" "$workspace" || within "$workspace" "$profile" || within /tmp "$workspace"; then
+  echo "the workspace overlaps the profile or holds /tmp, so the bot's file tools would reach the logins; choose another \`workspace\` or \`directory\`" >&2
   exit 1
-  ;;
-esac
+fi
 
 # Never the same name twice, so that the watcher of a former instance cannot stop this one.
 instance=$screen-$shape-$$

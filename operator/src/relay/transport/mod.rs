@@ -14,6 +14,7 @@ use botscreen_crds::{
     terminal::{RelayJob, Remote, Stay},
 };
 use futures::future::BoxFuture;
+use serde_json::json;
 use std::{
     fmt, io,
     path::Path,
@@ -56,6 +57,16 @@ pub fn new(
             Box::new(singularity::Singularity::new(job, spec, login(&spec.login)))
         }
     })
+}
+
+/// Where on its host the desktop runs, whatever the host's address and the credentials.
+pub fn identity(remote: Remote) -> String {
+    let place = match remote {
+        Remote::Docker(it) => json!(["docker", it.container, it.image, it.user]),
+        Remote::Ssh(it) => json!(["ssh", it.login.user]),
+        Remote::Singularity(it) => json!(["singularity", it.instance, it.image, it.login.user]),
+    };
+    names::digest(&place.to_string())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -146,6 +146,7 @@ impl Desktop<'_> {
         let asked = &knock.attach;
         let same_screen = asked.screen == self.started_by.screen;
         let same = same_screen
+            && asked.sandbox == self.started_by.sandbox
             && fixed(asked) == fixed(self.started_by)
             && knock.workspace == self.workspace;
         let in_use = |why: &str| Answer::Greet(Greeting::ProfileInUse(why.into()));
@@ -169,6 +170,7 @@ mod tests {
     fn attach() -> Attach {
         Attach {
             screen: "one".into(),
+            sandbox: "ssh".into(),
             settings: serde_json::from_value(json!({"width": 800, "height": 600})).unwrap(),
             disconnect_seconds: 60,
             first: true,
@@ -211,7 +213,8 @@ mod tests {
 
     #[test]
     fn a_desktop_gives_way_to_a_new_spec_a_forced_stop_that_it_missed_or_a_new_screen() {
-        let changes: [fn(&mut Knock); 4] = [
+        let changes: [fn(&mut Knock); 5] = [
+            |knock| knock.attach.sandbox = "instance".into(),
             |knock| knock.attach.settings.width = 1024,
             |knock| knock.attach.settings.forced_stop = Some("1".into()),
             |knock| knock.workspace = "/other".into(),
