@@ -78,9 +78,10 @@ test("kubectl wait ends at once on a stalled screen or server, and not on the st
 
 test("after a whole life cycle kubectl diff is empty, and the generations have not moved", async () => {
   const [bot, person] = await Promise.all([screen.bot(), screen.person()]);
+  // First, since the screen would start it with no request.
+  assert.equal(await server.call("echo", { text: "a" }), "a");
   await bot.act({ action: "type", text: "a" });
   note("Healthy", /^Running: /, await screen.waitForPhase("Running"));
-  assert.equal(await server.call("echo", { text: "a" }), "a");
   await person.post("/lease");
   await person.delete("/lease");
   await person.post("/stop");
