@@ -4,7 +4,15 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
-import { createScreen, eventually, repo, restartComponent, testNamespace } from "../../lib/index.js";
+import {
+  applyServer,
+  createScreen,
+  eventually,
+  packageName,
+  repo,
+  restartComponent,
+  testNamespace,
+} from "../../lib/index.js";
 import { readyPods } from "../../lib/operator.js";
 
 const ns = await testNamespace("node");
@@ -46,5 +54,10 @@ test("pods and the operator run on, and volumes are still made, after a restart 
   assert.equal((await ns.get("persistentvolumeclaims", "data")).status.phase, "Bound");
 
   await (await createScreen(ns, "after")).bot();
+  await applyServer(ns, "after", { registry: "npm", package: packageName("absent") });
+  await eventually(
+    "the server's status",
+    async () => (await ns.get("packageservers", "after")).status.observedGeneration === 1,
+  );
   assert.deepEqual(await processes(), before);
 });
