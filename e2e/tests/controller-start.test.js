@@ -93,13 +93,16 @@ test("status and the waiting caller's error name why a pod does not start", asyn
   ];
   const named = async ([spec, phase, reason, message]) => {
     const screen = await createScreen(ns, reason.toLowerCase(), { ...small, ...spec });
-    const refused = assert.rejects((await screen.bot()).screenshot(), (error) => {
-      assert.equal(error.code, "blocked");
-      assert.match(error.message, new RegExp(`^${reason}: .*${message.source}`));
-      return true;
-    });
-    const told = eventually(`${message}`, async () => assert.match(await reported(screen, phase, reason), message));
-    await Promise.all([refused, told]);
+    const bot = await screen.bot();
+    const error = { message: new RegExp(`${reason}: .*${message.source}`) };
+    if (phase === "Blocked") {
+      await assert.rejects(bot.screenshot(), { ...error, code: "blocked" });
+    } else {
+      // An autoscaler or a provisioner may be at work, so the caller waits for as long as it cares to.
+      await eventually(`${message}`, () => assert.rejects(bot.post("/start?timeout=1"), { ...error, code: "timeout" }));
+      await assert.rejects(bot.post("/start?timeout=181"), { status: 400, message: /from 1 to 180/ });
+    }
+    assert.match(await reported(screen, phase, reason), message);
   };
   await Promise.all(cases.map(named));
 });

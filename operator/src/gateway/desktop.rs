@@ -146,7 +146,7 @@ pub async fn help(permit: Permit, JsonBody(request): JsonBody<HelpRequest>) -> R
 
 #[derive(Deserialize)]
 pub struct Wait {
-    timeout: Option<u64>,
+    pub timeout: Option<u64>,
 }
 
 pub async fn handback(

@@ -3,6 +3,7 @@
 use super::{
     auth::Permit,
     desk::{Desk, IfStopped},
+    desktop::Wait,
     mirror,
     reply::{Force, Params, Reply},
     view,
@@ -26,13 +27,21 @@ pub async fn status(permit: Permit) -> Reply<Json<Screen>> {
     Ok(Json(view::of(&now, permit.grant())))
 }
 
-pub async fn start(permit: Permit) -> Reply<Json<Screen>> {
+/// `timeout` is for a client that would give up before the gateway does, and never hear the cause.
+pub async fn start(permit: Permit, Params(Wait { timeout }): Params<Wait>) -> Reply<Json<Screen>> {
     let desk = Desk::new(
         &permit,
         permit.either(Access::Control)?,
         IfStopped::Wake(Cause::Start),
     );
-    let (_, desktop) = desk.unfenced_status().await?;
+    let patience = timeout.map_or(wake::PATIENCE, Duration::from_secs);
+    if patience.is_zero() || patience > wake::PATIENCE {
+        let most = wake::PATIENCE.as_secs();
+        return Err(Error::invalid(format!("timeout must be from 1 to {most} seconds")).into());
+    }
+    let started = tokio::time::timeout(patience, desk.unfenced_status()).await;
+    let (_, desktop) =
+        started.map_err(|_| wake::not_within(patience, "start", &permit.screen))??;
     permit
         .screen
         .until(STATUS_LAG, |now| now.resource.phase() == Phase::Running)

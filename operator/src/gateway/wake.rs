@@ -129,7 +129,11 @@ pub fn refusal(answer: &RunAnswer) -> Error {
 }
 
 pub fn too_slow<K: Kind>(what: &str, item: &Mirrored<K>) -> Error {
-    let (seconds, cause) = (PATIENCE.as_secs(), cause_in(item.now().resource.as_ref()));
+    not_within(PATIENCE, what, item)
+}
+
+pub fn not_within<K: Kind>(patience: Duration, what: &str, item: &Mirrored<K>) -> Error {
+    let (seconds, cause) = (patience.as_secs(), cause_in(item.now().resource.as_ref()));
     Error::new(
         Code::Timeout,
         format!("the {} did not {what} within {seconds} s: {cause}", K::NOUN),
