@@ -69,15 +69,17 @@ test("wakes, actions and take-overs are counted, and each move of the lease is i
   }
 });
 
-/** By the API server's count, which has those too that change nothing. Leases are left out. */
+/** By the API server's count, which has those too that change nothing. */
 async function writes() {
   const text = await kubectl(["get", "--raw", "/metrics"]);
   const count = (labels) => sumOf(text, "apiserver_request_total", labels);
+  const children = ["secrets", "networkpolicies", "persistentvolumeclaims", "poddisruptionbudgets", "serviceaccounts"];
   return [
-    count({ verb: "APPLY" }) - count({ verb: "APPLY", subresource: "status" }),
     count({ resource: "botscreens", subresource: "status" }),
+    ...children.map((resource) => count({ resource, verb: "APPLY" })),
     count({ resource: "secrets", verb: "PUT" }),
-    ...["POST", "PATCH", "DELETE"].map((verb) => count({ resource: "pods", subresource: "", verb })),
+    // Not deletions: Kubernetes itself keeps deleting the two pods that are held.
+    ...["POST", "PATCH"].map((verb) => count({ resource: "pods", subresource: "", verb })),
   ];
 }
 
