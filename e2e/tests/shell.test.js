@@ -71,6 +71,22 @@ test("a command has input, a folder and the workspace, and its output and time a
   assert.doesNotMatch(await processes(), /sleep 60[12]/);
 });
 
+test("the 33rd command is refused, and a caller who leaves takes its command along", async () => {
+  const sockets = await Promise.all(Array.from({ length: 32 }, () => bot.socket("/shell")));
+  await assert.rejects(run("true"), { status: 429, message: /32 commands are running/ });
+  const [first] = sockets;
+  const control = (json) => first.send(Buffer.from(`\x03${JSON.stringify(json)}`));
+  let printed = "";
+  first.on("message", (frame) => (printed += frame.subarray(1)));
+  first.resume();
+  control({ start: { program: { line: "read; stty size; sleep 600" }, terminal: { columns: 80, rows: 24 } } });
+  control({ resize: { columns: 132, rows: 50 } });
+  first.send(Buffer.from("\x00\n"));
+  await eventually("the new size", () => printed.includes("50 132"));
+  for (const socket of sockets) socket.terminate();
+  await eventually("the command to end", async () => !(await output("ps -o args")).includes("sleep 600"));
+});
+
 test("a server outlives its call, may go on printing, and opens in the browser at localhost", async () => {
   await output("mkdir site; echo '<h1>Made in the shell</h1>' >site/index.html; httpd -f -vv -p 8000 -h site &");
   await eventually("the server", () => output("wget -qO- http://127.0.0.1:8000/"));
@@ -87,6 +103,10 @@ test("the shell has no way to the display, its memory, the browser, screend or t
   assert.equal((await run(`ls -d ${theirs}`)).stdout, "");
   assert.doesNotMatch(await output("cat /proc/[0-9]*/comm; true"), /Xvnc|chromium|xfwm4/);
   assert.doesNotMatch(await output("env"), /DISPLAY|XAUTHORITY|DBUS|BOTSCREEN|FOR_THE_DESKTOP/);
+  await eventually("the report to agree", async () => {
+    const { pid, mnt, net, ipc } = (await screen.resource()).status.isolation.namespaces;
+    assert.deepEqual([pid, mnt, net, ipc], ["Separate", "Separate", "Shared", "Shared"]);
+  });
 
   // The network and System V memory are the pod's, so whatever lies there is within its reach.
   const rows = async (file) => (await output(`cat ${file}`)).split("\n").map((row) => row.trim().split(/\s+/));

@@ -26,6 +26,7 @@ pub mod reason {
     pub const NODE_LOST: &str = "NodeLost";
     pub const RUN_POLICY: &str = "RunPolicy";
     pub const INSUFFICIENT_MEMORY: &str = "InsufficientMemory";
+    pub const SHELL_CRASHED: &str = "ShellCrashed";
     pub const SHELL_FAILED: &str = "ShellFailed";
     pub const PLACEMENT_REFUSED: &str = "PlacementRefused";
 }

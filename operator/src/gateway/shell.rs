@@ -4,7 +4,7 @@ use super::{
     auth::Permit,
     desk::Desk,
     reply::{JsonBody, Reply},
-    tunnel, wake,
+    tunnel,
 };
 use crate::pods::Call;
 use axum::{Json, extract::Request};
@@ -46,8 +46,12 @@ fn desk(permit: &Permit, caller: Caller) -> Result<Desk<'_>, Error> {
         let message = "a link opens the desktop and not the bot's shell: send a bearer token, or use `kubectl botscreen exec`";
         return Err(Error::new(Code::Forbidden, message));
     }
-    match absence(&permit.screen.now().resource.spec) {
-        Some(why) => Err(Error::new(Code::NotFound, why)),
+    if let Some(why) = absence(&permit.screen.now().resource.spec) {
+        return Err(Error::new(Code::NotFound, why));
+    }
+    // One that has crashed is waited for, since the kubelet is about to start it again.
+    match reported(permit, &[reason::SHELL_FAILED]) {
+        Some(failure) => Err(failure),
         None => Ok(Desk::waking(permit, caller)),
     }
 }
@@ -67,9 +71,22 @@ fn absence(spec: &BotScreenSpec) -> Option<String> {
 
 /// screend knows only that the container does not answer, and the status knows why.
 fn explained(permit: &Permit, error: Error) -> Error {
-    let cause = wake::cause_in(permit.screen.now().resource.as_ref());
-    match error.code == Code::Unavailable && cause.starts_with(reason::SHELL_FAILED) {
-        true => Error::new(Code::Blocked, cause),
-        false => error,
-    }
+    let cause = reported(permit, &[reason::SHELL_FAILED, reason::SHELL_CRASHED]);
+    cause
+        .filter(|_| error.code == Code::Unavailable)
+        .unwrap_or(error)
+}
+
+/// What the status says of the present spec, if it has one of these reasons.
+fn reported(permit: &Permit, reasons: &[&str]) -> Option<Error> {
+    let screen = permit.screen.now().resource;
+    let status = screen.status.as_ref()?;
+    let ready = status.ready()?;
+    let is_current = Some(status.observed_generation) == screen.metadata.generation;
+    (is_current && reasons.contains(&ready.reason.as_str())).then(|| {
+        Error::new(
+            Code::Blocked,
+            format!("{}: {}", ready.reason, ready.message),
+        )
+    })
 }

@@ -27,7 +27,7 @@ const RELAY: Program = Program {
 const SHELL: Program = Program {
     container: names::SHELL_CONTAINER,
     noun: "shell",
-    crashed: reason::SHELL_FAILED,
+    crashed: reason::SHELL_CRASHED,
 };
 
 #[derive(Clone, Debug)]
@@ -100,6 +100,7 @@ fn shell_failure(pod: &Pod) -> Option<Cause> {
     // One that has died is started again at once, and waits only if it dies again.
     shell.state.as_ref()?.waiting.as_ref()?;
     match pod_state::not_running(&pod.name_any(), shell, &SHELL) {
+        PodState::Failing(cause) if cause.reason == SHELL.crashed => Some(cause),
         PodState::Failing(cause) | PodState::Broken(cause) => Some(Cause::new(
             reason::SHELL_FAILED,
             format!("the shell container does not run: {}", cause.message),
