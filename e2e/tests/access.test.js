@@ -1,114 +1,23 @@
-// Who may call what: every route against every kind of caller, and the links that make people of strangers.
+// Who may call what, beyond the table in routes.test.js, and the links that make people of strangers.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { followLink, newAccount, ticketOf } from "../lib/callers.js";
 import { Caller, createScreen, eventually, gatewayUrl, testNamespace, webhookPosts } from "../lib/index.js";
 
 const ns = await testNamespace("access");
 const elsewhere = await testNamespace("access-other");
-const [screen, neighbour] = await Promise.all([createScreen(ns, "a"), createScreen(ns, "b")]);
+const [screen] = await Promise.all([createScreen(ns, "a"), createScreen(ns, "b")]);
 await createScreen(elsewhere, "a");
 const bot = await screen.bot();
 const ada = await screen.person("ada");
-await ada.post("/start");
 
 const gateway = new Caller(`${gatewayUrl}/v1`);
-const ticketOf = (link) => new URLSearchParams(new URL(link.url).hash.slice(1)).get("ticket");
-
-/** Opens a link as a browser would, and gives the caller that its cookie makes. */
-async function follow(link, cookie = "") {
-  const response = await gateway.fetch("POST", "/session", { ticket: ticketOf(link) }, { origin: gatewayUrl, cookie });
-  assert.equal(response.status, 204, await response.text());
-  const [line] = response.headers.getSetCookie();
-  assert.match(line, /; HttpOnly; SameSite=Strict/);
-  return new Caller(screen.url, undefined, { cookie: line.split(";")[0], origin: gatewayUrl });
-}
-
-/** A ServiceAccount, bound to one of the chart's ClusterRoles if `role` is given. */
-async function account(name, role) {
-  await ns.kubectl(["create", "serviceaccount", name]);
-  if (role) {
-    await ns.kubectl(["create", "rolebinding", name, `--clusterrole=${role}`, `--serviceaccount=${ns.name}:${name}`]);
-  }
-  return new Caller(screen.url, await ns.token(name));
-}
+const follow = (link, cookie) => followLink(screen, link, cookie);
 
 const listed = async (caller) =>
   (await new Caller(`${gatewayUrl}/v1`, undefined, caller.headers).get("/screens")).screens.map(
     (each) => `${each.namespace}/${each.name}:${each.you.access}`,
   );
-
-test("every route answers each kind of caller as the table says", async () => {
-  // The rights that a caller has, or the status with which it is turned away everywhere.
-  const callers = {
-    "no token": [new Caller(screen.url), 401],
-    "a made-up token": [new Caller(screen.url, "bsb_nonsense"), 401],
-    "another screen's bot": [new Caller(screen.url, (await neighbour.secret()).BOTSCREEN_TOKEN), 401],
-    "the CDP token": [new Caller(screen.url, (await screen.cdpUrl()).split("/").pop()), 401],
-    "a token for the API server": [
-      new Caller(screen.url, await ns.kubectl(["create", "token", "botscreen-console"])),
-      401,
-    ],
-    "a forged cookie": [new Caller(screen.url, undefined, { cookie: "botscreen_0=e30.AAAA", origin: gatewayUrl }), 401],
-    "an account with no role": [await account("nobody"), 403],
-    "another namespace's console": [new Caller(screen.url, await elsewhere.token("botscreen-console")), 403],
-    "a link to another screen": [await follow(await (await neighbour.person()).post("/links")), 403],
-    "the bot": [bot, ["use"]],
-    "botscreens/use": [await account("user", "botscreen-use"), ["use"]],
-    "botscreens/view": [await account("viewer", "botscreen-view"), ["view"]],
-    "botscreens/control": [await account("controller", "botscreen-control"), ["view", "control"]],
-    "the console account": [ada, ["view", "control"]],
-    "a view link": [await follow(await ada.post("/links", { access: "view" })), ["view"]],
-    "a control link": [await follow(await ada.post("/links")), ["view", "control"]],
-  };
-  // The rights that open a route. Those that would disturb the screen are called with something harmlessly wrong.
-  const routes = [
-    ["GET /status", ["use", "view"]],
-    ["GET /events", ["use", "view"]],
-    ["GET /screenshot?scale=0.1", ["use", "view"]],
-    ["POST /start", ["use", "control"]],
-    ["GET /files/", ["use", "control"]],
-    ["PUT /files/a.txt", ["use", "control"], "text"],
-    ["DELETE /files/missing", ["use", "control"]],
-    ["GET /clipboard", ["use", "control"]],
-    ["PUT /clipboard", ["use", "control"], { text: "x" }],
-    ["POST /mcp", ["use"], {}],
-    ["POST /actions", ["use"], { action: "cursor_position" }],
-    ["GET /windows", ["use"]],
-    ["POST /windows/1/focus", ["use"]],
-    ["GET /tabs", ["use"]],
-    ["POST /tabs", ["use"], { url: "gopher://x" }],
-    ["POST /tabs/none/focus", ["use"]],
-    ["GET /page?tab=none", ["use"]],
-    ["GET /cdp/json/list", ["use"]],
-    ["GET /cdp", ["use"]],
-    ["POST /help", ["use"], { reason: "" }],
-    ["GET /handback?timeout=0", ["use"]],
-    ["GET /preview", ["view"]],
-    ["GET /rfb", ["view"]],
-    ["POST /links", ["view"]],
-    ["POST /links", ["control"], { access: "control" }],
-    ["POST /lease?force=true", ["control"]],
-    ["DELETE /lease?force=true", ["control"]],
-    ["POST /stop?force=true", ["control"]],
-    ["POST /stop", ["use", "control"]],
-  ];
-  const wrong = [];
-  for (const [route, opens, body] of routes) {
-    for (const [who, [caller, rights]] of Object.entries(callers)) {
-      const [method, path] = route.split(" ");
-      const response = await caller.fetch(method, path, body);
-      await response.arrayBuffer();
-      const expected = Array.isArray(rights)
-        ? opens.some((right) => rights.includes(right))
-          ? "let in"
-          : 403
-        : rights;
-      const got = [401, 403].includes(response.status) || response.status >= 500 ? response.status : "let in";
-      if (got !== expected) wrong.push(`${route} for ${who}: ${got}, not ${expected}`);
-    }
-  }
-  assert.deepEqual(wrong, []);
-});
 
 test("the CDP token opens this screen's CDP and no other's", async () => {
   const url = await screen.cdpUrl();
@@ -124,7 +33,7 @@ test("a screen's existence is told only to those with a right to it", async () =
     message: /no BotScreen "missing"/,
   });
   await assert.rejects(new Caller(missing, bot.token).get("/status"), { status: 401 });
-  await assert.rejects(new Caller(missing, await ns.token("nobody")).get("/status"), { status: 403 });
+  await assert.rejects(new Caller(missing, await ns.token("default")).get("/status"), { status: 403 });
 });
 
 test("a link opens once, however many try it at the same moment", async () => {
@@ -154,7 +63,7 @@ test("a guest sees one screen, and a personal link all of its maker's", async ()
 });
 
 test("a role for one screen lists that screen, and taking it away closes an open stream", async () => {
-  const narrow = await account("narrow");
+  const narrow = await newAccount(screen, "narrow");
   const rule = {
     apiGroups: ["botscreen.dev"],
     resources: ["botscreens/view"],
