@@ -4,6 +4,10 @@
 //! X's BGRX rows ── Frame::update ──> Frame (RGB) ── Frame::resized ──> Frame ── Frame::png ──> PNG
 //! ```
 
+mod encode;
+
+use encode::{BAND_ROWS, Band};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Area {
     pub x: usize,
@@ -25,17 +29,23 @@ impl Area {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Frame {
     width: usize,
     height: usize,
     rgb: Vec<u8>,
+    /// The rows as last compressed, where they have not changed since.
+    bands: Vec<Option<Band>>,
 }
 
 impl Frame {
     pub fn black(width: usize, height: usize) -> Self {
-        let rgb = vec![0; width * height * 3];
-        Self { width, height, rgb }
+        Self {
+            width,
+            height,
+            rgb: vec![0; width * height * 3],
+            bands: vec![None; height.div_ceil(BAND_ROWS)],
+        }
     }
 
     pub fn area(&self) -> Area {
@@ -76,6 +86,7 @@ impl Frame {
             };
             changed = Some(changed.map_or(line, |changed| changed.union(line)));
             row.copy_from_slice(&fresh);
+            self.bands[y / BAND_ROWS] = None;
         }
         changed
     }
@@ -105,17 +116,6 @@ impl Frame {
             }
         }
         result
-    }
-
-    pub fn png(&self) -> Result<Vec<u8>, png::EncodingError> {
-        let mut bytes = Vec::with_capacity(self.rgb.len() / 8);
-        let mut encoder = png::Encoder::new(&mut bytes, self.width as u32, self.height as u32);
-        encoder.set_color(png::ColorType::Rgb);
-        encoder.set_compression(png::Compression::Fast);
-        let mut writer = encoder.write_header()?;
-        writer.write_image_data(&self.rgb)?;
-        writer.finish()?;
-        Ok(bytes)
     }
 }
 
@@ -170,18 +170,5 @@ mod tests {
                 assert_eq!(resized.rgb, [7, 128, 255].repeat(size * (70 - size)));
             }
         }
-    }
-
-    #[test]
-    fn the_png_decodes_to_the_same_pixels() {
-        let mut frame = Frame::black(16, 16);
-        frame.update(
-            frame.area(),
-            &(0..=255).cycle().take(1024).collect::<Vec<u8>>(),
-        );
-        let decoder = png::Decoder::new(std::io::Cursor::new(frame.png().unwrap()));
-        let mut rgb = vec![0; 16 * 16 * 3];
-        decoder.read_info().unwrap().next_frame(&mut rgb).unwrap();
-        assert_eq!(rgb, frame.rgb);
     }
 }

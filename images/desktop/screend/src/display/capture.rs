@@ -24,13 +24,13 @@ use x11rb::{
 };
 
 /// The screen has settled when nothing changed for this long. It is less than a caret's blink.
-const QUIET: Duration = Duration::from_millis(200);
+const QUIET: Duration = Duration::from_millis(160);
 /// How long input may take to show before it counts as having no effect.
 const REACTION: Duration = Duration::from_millis(400);
 const SETTLE_LIMIT: Duration = Duration::from_secs(3);
 /// The same while the browser is being opened from the dock.
 const OPENING_LIMIT: Duration = Duration::from_secs(15);
-const POLL: Duration = Duration::from_millis(20);
+const POLL: Duration = Duration::from_millis(10);
 /// A change no wider than this is a caret.
 const CARET_WIDTH: usize = 3;
 /// Damage in more pieces than this is fetched as one.
@@ -189,7 +189,7 @@ impl Job {
             if now >= limit {
                 break false;
             }
-            self.pause(POLL)?;
+            self.pause(due.checked_duration_since(now).unwrap_or(POLL).min(POLL))?;
         };
         self.backlog
             .lock()

@@ -114,9 +114,7 @@ fn xvnc<'a>(command: &'a mut Command, app: &App, address: &Address) -> &'a mut C
             "-SetPrimary=0",
             "-SendPrimary=0",
         ])
-        .args([
-            "-AcceptSetDesktopSize=0",
-            "-AllowOverride=desktop",
-            "-FrameRate=30",
-        ])
+        .args(["-AcceptSetDesktopSize=0", "-AllowOverride=desktop"])
+        // Xvnc holds a change back for half a frame. Programs draw no more often for this.
+        .arg("-FrameRate=120")
 }
