@@ -31,7 +31,7 @@ export async function connectPuppeteer(test, url) {
 
 /**
  * A bare CDP socket, until the test ends.
- * @param {import("node:test").TestContext} test
+ * @param {{after: (undo: () => void) => void}} test
  * @param {import("./gateway.js").Caller} bot
  */
 export async function connectSocket(test, bot, path = "/cdp") {

@@ -99,9 +99,13 @@ export class Viewer {
     for (const byte of bytes) this.socket.send(Buffer.of(byte));
   }
 
-  /** Gives the top left pixel, once all that was sent before has been dealt with. */
-  async look() {
-    this.send(pack([1, 3], [1, 0], [2, 0], [2, 0], [2, 1], [2, 1]));
+  /**
+   * Gives a pixel, once all that was sent before has been dealt with; or, if asked, once it is drawn anew.
+   * @param {number[]} [at]
+   */
+  async look([x, y] = [0, 0], anew = false) {
+    const request = pack([1, 3], [1, +anew], [2, x], [2, y], [2, 1], [2, 1]);
+    this.send(request);
     for (;;) {
       const [type] = await this.#read(1);
       const bell = 2;
@@ -115,8 +119,19 @@ export class Viewer {
         pixel = [red, green, blue];
       }
       if (pixel) return pixel;
-      this.send(pack([1, 3], [1, 0], [2, 0], [2, 0], [2, 1], [2, 1]));
+      this.send(request);
     }
+  }
+
+  /**
+   * Waits for a pixel to have a colour, as a real viewer does: Xvnc sends each change when it sees fit.
+   * @param {number[]} at
+   * @param {number[]} colour
+   */
+  async until(at, colour) {
+    const patience = setTimeout(() => this.socket.terminate(), 60_000);
+    for (let anew = false; `${await this.look(at, anew)}` !== `${colour}`; ) anew = true;
+    clearTimeout(patience);
   }
 
   async close() {

@@ -1,0 +1,96 @@
+/** How soon a cached package server answers after its process starts, against warm `npx -y` and `uvx`. */
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { eventually } from "../../lib/eventually.js";
+import { callTool } from "../../lib/gateway.js";
+import { createServer } from "../../lib/server.js";
+import { LeanCaller } from "../client.js";
+import { setting } from "../report.js";
+import { inTurn } from "../samples.js";
+
+const MOST = 0.7;
+const PACKAGES = [
+  {
+    launcher: ["npx", "-y"],
+    spec: { registry: "npm", package: "@modelcontextprotocol/server-everything", args: [] },
+    call: { tool: "echo", args: { message: "awake" }, answer: /awake/ },
+  },
+  {
+    launcher: ["uvx"],
+    spec: { registry: "pypi", package: "mcp-server-time", args: ["--local-timezone=UTC"] },
+    call: { tool: "get_current_time", args: { timezone: "Asia/Tokyo" }, answer: /\+09:00/ },
+  },
+];
+
+/** Points npm and uv at the registry that the runner uses, and runs the rest of the line. */
+const WITH_REGISTRY = `cd /registry
+export HOME=/tmp HTTPS_PROXY=$(cat proxy) NODE_EXTRA_CA_CERTS=$PWD/ca.crt SSL_CERT_FILE=$PWD/ca.crt
+export npm_config_registry=$(cat npm-registry) npm_config_update_notifier=false
+export UV_DEFAULT_INDEX=$(sed "s|//|//$(cat pypi-username):$(cat pypi-password)@|" pypi-index)
+echo "\${npm_config_registry#https:}:_authToken=$(cat npm-token)" >/tmp/.npmrc
+cd; exec "$@"`;
+
+/** @param {import("../report.js").Report} report */
+export default async function servers(report) {
+  const [starts] = setting("STARTS", 5);
+  const namespace = await report.namespace();
+  const made = await Promise.all(PACKAGES.map(({ spec }) => createServer(namespace, spec.registry, spec)));
+  await made[0].call(PACKAGES[0].call.tool, PACKAGES[0].call.args);
+  const { containers, volumes } = (await made[0].pod()).spec;
+  await namespace.pod("stock", {
+    container: {
+      image: containers[0].image,
+      resources: containers[0].resources,
+      command: ["sleep", "infinity"],
+      volumeMounts: [{ name: "registry", mountPath: "/registry" }],
+    },
+    spec: { volumes: volumes.filter((/** @type {any} */ volume) => volume.name === "registry") },
+  });
+  const script = readFileSync(new URL("../first-list.js", import.meta.url), "utf8");
+
+  for (const [index, { launcher, spec, call }] of PACKAGES.entries()) {
+    const server = made[index];
+    const { resolvedVersion, tools } = (await server.resource()).status;
+    const client = await (await LeanCaller.from(await server.caller())).mcp();
+    report.later(() => client.close());
+
+    // The gateway lists tools from status, without the server. So a call is timed, which the runner
+    // passes on only after its own tools/list.
+    const ours = async () => {
+      if (await server.pod()) await server.deletePod();
+      assert.match((await callTool(client, call.tool, call.args)).text, call.answer);
+      const answered = Date.now();
+      return answered - (await runnerStart(server));
+    };
+    const baseline = async () => {
+      const command = [...launcher, `${spec.package}@${resolvedVersion}`, ...spec.args];
+      const node = ["node", "--input-type=module", "--eval", script, "--", ...command];
+      const listed = JSON.parse(
+        await namespace.kubectl(["exec", "stock", "--", "sh", "-c", WITH_REGISTRY, "sh", ...node]),
+      );
+      assert.deepEqual(listed.tools.toSorted(), tools.toSorted());
+      return listed.ms;
+    };
+    const times = await inTurn(starts, { ours, baseline });
+    const name = `${spec.package} ${resolvedVersion}`;
+    report.samples(`${name}, ours`, times.ours);
+    report.samples(`${name}, ${launcher.join(" ")}`, times.baseline);
+    const ratio = times.ours.median / times.baseline.median;
+    report.target(`it starts in at most ${MOST} times ${launcher[0]}'s time: ${ratio.toFixed(2)}`, ratio <= MOST);
+  }
+}
+
+/**
+ * When the runner printed its first line, which it does before it reads the cache. The node has this host's clock.
+ * @param {import("../../lib/server.js").Server} server
+ */
+async function runnerStart(server) {
+  const { metadata, spec } = await server.pod();
+  const container = `--container=${spec.containers[0].name}`;
+  // The server answers before the kubelet knows that it runs.
+  const log = await eventually("the log", () =>
+    server.namespace.kubectl(["logs", "--timestamps", container, metadata.name]),
+  );
+  assert.match(log, /^\S+ runner: listening/);
+  return Date.parse(log.split(" ")[0]);
+}
