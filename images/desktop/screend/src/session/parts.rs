@@ -55,7 +55,11 @@ impl Part {
                     app.paths.bus_socket().display()
                 )),
             Self::WindowManager => command.args(["--compositor=off", "--sm-client-disable"]),
-            Self::Settings | Self::Wallpaper | Self::Panel => command.arg("--sm-client-disable"),
+            Self::Settings | Self::Panel => command.arg("--sm-client-disable"),
+            // Without a fixed threshold, glibc keeps each full-screen buffer that drawing it took.
+            Self::Wallpaper => command
+                .arg("--sm-client-disable")
+                .env("MALLOC_MMAP_THRESHOLD_", "1048576"),
         };
         // Programs opened from the dock inherit this output, and may print what a person typed.
         if tracing::enabled!(tracing::Level::DEBUG) {
