@@ -75,3 +75,12 @@ test("a dry run prints the screen and its servers, which the cluster accepts", a
   const applied = await ns.kubectl(["apply", "--dry-run=server", "-f", "-"], { input: JSON.stringify(list) });
   assert.match(applied, /botscreen\S+ada created[^$]+packageserver\S+time created/);
 });
+
+test("a file that may name a sandbox and cannot be read makes no screen elsewhere", async () => {
+  const fence = "```";
+  const blocks = ["bot_desktop: {auto_start: true}", "terminal:\n\tbackend: docker"];
+  const broken = blocks.map((block) => `${fence}\n${block}\n${fence}\n`).join("");
+  await cli.fails(["import", saved("broken", broken)], exit.usage, /not valid YAML/);
+  await cli.fails(["import", saved("empty", "")], exit.usage, /or Hermes' bot_desktop and terminal/);
+  assert.equal(await ns.get("botscreens", "broken"), null);
+});

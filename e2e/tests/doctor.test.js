@@ -3,8 +3,9 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { chromium } from "playwright-core";
 import { Cli, exit, roleBinding } from "../lib/cli.js";
-import { createScreen, gatewayUrl, screenManifest, testNamespace } from "../lib/index.js";
+import { createScreen, eventually, gatewayUrl, screenManifest, testNamespace } from "../lib/index.js";
 import { assertIsolation, policyFound } from "../lib/isolation.js";
+import { Sandboxes } from "../lib/sandboxes.js";
 
 const ns = await testNamespace("doctor");
 const screen = await createScreen(ns, "ada", { geometry: "800x600", pod: { runtimeClassName: "second-runc" } });
@@ -130,4 +131,20 @@ test("a stopped screen keeps its last report until its spec changes", async () =
   assert.match(found.$report.summary, /at its last start/);
   await screen.patch({ placement: "gateway" });
   assert.equal((await screen.waitFor("Ready")).status.isolation, undefined);
+});
+
+test("on an SSH host it finds Chromium's sandbox and renderer before any use, and leaves nothing running", async () => {
+  const host = await (await Sandboxes.of(ns)).sshHost("host");
+  const policies = "/etc/chromium/policies/managed";
+  await host.sh(`mkdir -p ${policies}; echo '{"EnableUnsafeSwiftShader": true}' >${policies}/webgl.json`);
+  await createScreen(ns, "far", { geometry: "640x480", terminal: { backend: "ssh", ssh: host.login } });
+  const found = await doctor(cli, "far", "--start");
+  assert.deepEqual([found.code, found["$browser-sandbox"].result], [0, "ok"]);
+  assert.match(found.$webgl.summary, /^Pages see ANGLE .*SwiftShader.* That is the CPU/);
+  assert.deepEqual(found.those("warning"), ["terminal", "escalation", "seccomp"]);
+  await eventually("the throwaway browser to be gone", async () => {
+    assert.doesNotMatch((await host.desktopProcesses()).join(), /chrom/);
+    assert.equal((await ns.get("botscreens", "far")).status.isolation.browserSandbox, "Enabled");
+  });
+  await cli.run("stop", "far");
 });

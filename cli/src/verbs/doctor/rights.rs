@@ -85,7 +85,7 @@ pub async fn own(cluster: &Cluster) -> Finding {
     let summary = format!("In {namespace} you may not: {}.", deeds.join("; "));
     let roles = roles.join(", ");
     check.note(summary).advise(format!(
-        "If you need that, ask for one of these ClusterRoles there: {roles}."
+        "If you need that, ask for the ClusterRole that gives it: {roles}."
     ))
 }
 

@@ -101,7 +101,12 @@ async fn measured(cluster: &Cluster, name: &str, started: bool) -> Result<BotScr
         let screen = cluster.screen(name).await?;
         let report = screen.status.as_ref().and_then(|it| it.isolation.as_ref());
         let awaited = match screen.phase() {
-            Phase::Running => report.is_some_and(|it| it.network_policy_reason == Fence::NotProbed),
+            Phase::Running => report.is_some_and(|it| match it.network_policy_reason {
+                Fence::NotProbed => true,
+                // A pod's first probe may come before its network is ready.
+                Fence::ProbeFailed | Fence::NameNotResolved => started,
+                _ => false,
+            }),
             _ => started,
         };
         if !awaited || Instant::now() > deadline {
@@ -122,7 +127,10 @@ fn standing(screen: &BotScreen, address: &str) -> Vec<Finding> {
         return vec![check.warning(summary, "If this lasts, mend the controller.")];
     };
     let summary = sentence(&ready.message);
-    let summary = format!("{name} is {phase} ({}). {summary}", ready.reason);
+    let summary = match ready.reason == phase.to_string() {
+        true => format!("{name} is {phase}. {summary}"),
+        false => format!("{name} is {phase} ({}). {summary}", ready.reason),
+    };
     let stalled = (status.condition(condition::STALLED)).is_some_and(|it| it.status == "True");
     let mut findings = vec![match phase {
         _ if stalled || phase == Phase::Blocked => check.failed(summary, TROUBLESHOOTING),
@@ -155,7 +163,9 @@ fn browser(answer: Option<&Result<Diagnosis>>, address: &str) -> Vec<Finding> {
         None => return vec![webgl.unknown("Only a running screen's browser can be asked.")],
     };
     let renderer = match &diagnosis.webgl_renderer {
-        None => webgl.note("Pages get no WebGL, so maps and 3D views may stay blank."),
+        None => webgl.note("Pages get no WebGL, so maps and 3D views may stay blank.").advise(
+            "Chromium's policy EnableUnsafeSwiftShader draws it with the CPU: see docs/browser.md.",
+        ),
         Some(name) if is_software(name) => webgl.note(format!(
             "Pages see {name}. That is the CPU: heavy scenes are slow, and a site can tell that there is no GPU."
         )),

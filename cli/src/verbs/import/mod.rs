@@ -12,7 +12,7 @@ use crate::{
         text::{self, Block},
     },
 };
-use anyhow::Result;
+use anyhow::{Error, Result, anyhow};
 
 #[derive(clap::Args)]
 #[group(id = "import")]
@@ -29,8 +29,19 @@ pub async fn run(args: Args, options: &Options) -> Result<()> {
     let blocks = text::blocks(&text::decode(&source.read()?).map_err(unreadable)?);
     let trees = Block::hermes_trees(blocks.iter().flatten());
     if trees.is_empty() || args.servers.picks_some() {
-        let entries = vendor::entries(blocks).map_err(unreadable)?;
+        let hint =
+            |error: Error| match error.is::<vendor::NoServers>() && !args.servers.picks_some() {
+                true => anyhow!("{error}, or Hermes' bot_desktop and terminal"),
+                false => error,
+            };
+        let entries = vendor::entries(blocks).map_err(hint).map_err(unreadable)?;
         return register::run(args.servers.chosen(entries)?, settings, options).await;
+    }
+    // The block that cannot be read may be the one that names the sandbox.
+    if trees.iter().all(|tree| tree.get("terminal").is_none())
+        && let Some(Err(error)) = blocks.iter().find(|block| block.is_err())
+    {
+        return Err(unreadable(anyhow!("{error:#}")));
     }
     let screen = screen::import(&trees, &args.screen, &args.servers, options).await;
     let entries = vendor::any_entries(blocks);
