@@ -200,6 +200,10 @@ pub fn events<K: Watchable>(
             }
             let event = events.next().await?;
             match &event {
+                // Routine: the API server has forgotten that far back, and a list follows.
+                Err(watcher::Error::WatchError(status)) if status.code == 410 => {
+                    pause = Some(RETRY_PAUSE.0);
+                }
                 Err(error) => {
                     tracing::warn!(%error, "cannot watch {}", K::plural(&()));
                     errors.inc();
