@@ -13,7 +13,9 @@ ip_in_node() { nsenter --target "$node" --net ip "$@"; }
 create_cgroups() {
   local parent setting
   while read -r parent; do
-    mkdir -p "$parent/sandboxes"
+    # Under cgroup v2, no process may join one that a former machine has divided.
+    [[ ! -d $parent/sandboxes ]] || wait_for 30 "$parent/sandboxes to empty" find "$parent/sandboxes" -depth -type d -delete
+    mkdir "$parent/sandboxes"
     # Under cgroup v1 a new cpuset has no processor.
     for setting in cpuset.cpus cpuset.mems; do
       if [[ -f $parent/tasks && -f $parent/$setting ]]; then cat "$parent/$setting" >"$parent/sandboxes/$setting"; fi

@@ -36,7 +36,14 @@ async function assertBlocked({ screen, bot }, reason, message) {
 describe("a remote sandbox", { concurrency: 3 }, () => {
   test("a container made from an image is limited and labelled, and goes when its relay is cut off for good", async (t) => {
     const limits = { cpu: "1500m", memory: "3Gi", pids: 900 };
-    const settings = { ...tls, image: sandboxImage, network: "none", limits, disconnectTimeout: "5s" };
+    const settings = {
+      ...tls,
+      image: sandboxImage,
+      user: "4242:4242",
+      network: "none",
+      limits,
+      disconnectTimeout: "5s",
+    };
     const made = await place("made", "docker", settings);
     await made.bot.put("/files/note.txt", "kept");
     const [container] = await sandboxes.createdFor("made");
@@ -54,8 +61,7 @@ describe("a remote sandbox", { concurrency: 3 }, () => {
     const theirs = await sandboxes.container(container.name);
     const { Id } = await theirs.inspect();
     await restore();
-    await reported(made.screen, "Blocked", "SandboxRefused");
-    await assertBlocked(made, "SandboxRefused", new RegExp(container.name));
+    await eventually("the refusal", () => assertBlocked(made, "SandboxRefused", new RegExp(container.name)));
     await ns.kubectl(["delete", "botscreen", "made", "--cascade=foreground"]);
     assert.partialDeepStrictEqual(await theirs.inspect(), { Id, State: { Running: true } });
     assert.deepEqual(await theirs.desktopProcesses(), []);
@@ -66,7 +72,7 @@ describe("a remote sandbox", { concurrency: 3 }, () => {
     await heir.bot.post("/stop");
   });
 
-  test("two screens share a host; one outlasts its relay's pod, and the other ends once it is deleted", async () => {
+  test("two screens share a host; one ends once it is deleted, and the other's lease outlasts its relay and screend", async () => {
     const host = await sandboxes.sshHost("shared");
     const [one, two] = await Promise.all([
       place("one", "ssh", host.login, "640x480"),
@@ -94,15 +100,22 @@ describe("a remote sandbox", { concurrency: 3 }, () => {
     });
     assert.equal(await host.sh("pgrep -x Xvnc"), desktop);
     assert.equal((await ada.get("/status")).lease.person.since, lease.person.since);
+
+    // No container ends here with screend, so nothing but BotScreen removes its orphans.
+    await host.sh("pkill -KILL -f 'screend.* detache[d]'");
+    await eventually("one new desktop", async () => {
+      assert.match(await host.sh("pgrep -x Xvnc"), new RegExp(`^(?!${desktop}$)\\d+$`));
+      await ada.get("/preview");
+    });
+    assert.equal((await ada.get("/status")).lease.person.since, lease.person.since);
     await ada.post("/stop?force=true");
     await desktopEnds(host);
   });
 
-  test("a user's own container gets its missing package, runs the desktop as a nameless user, and is left running", async () => {
+  test("a user's own container gets its missing package, runs a nameless user's desktop, also after a crash, and is left running", async () => {
     // As under WSL2.
     const container = await sandboxes.container(`${ns.name}-own`, "--tmpfs", "/tmp/.X11-unix:ro");
     await container.sh("dpkg --remove xfdesktop4 && install --directory --owner 4242 /srv/state");
-    const { Id, State } = await container.inspect();
     const names = { "ca.pem": "ca.crt", "cert.pem": "tls.crt", "key.pem": "tls.key" };
     const settings = { host: engine, secretName: await sandboxes.secret("pem", names), container: container.name };
     const own = await place("own", "docker", { ...settings, user: "4242:4242", directory: "/srv/state" });
@@ -111,6 +124,14 @@ describe("a remote sandbox", { concurrency: 3 }, () => {
     await cli.run("install", "own", "-y");
     assert.equal((await own.bot.screenshot()).width, 640);
     assert.equal(await container.sh("ps -o uid= -C Xvnc"), "4242");
+    await own.bot.post("/tabs", { url: "about:blank" });
+
+    // As in a power cut: the locks and sockets of the desktop and the browser stay behind.
+    await docker("kill", container.name);
+    await reported(own.screen, "Blocked", "SandboxRefused");
+    await assertBlocked(own, "SandboxRefused", /not running/);
+    await docker("start", container.name);
+    const { Id, State } = await container.inspect();
     await own.bot.post("/tabs", { url: "about:blank" });
     await own.bot.post("/stop");
     await desktopEnds(container);
