@@ -146,10 +146,13 @@ async fn run(settings: Settings, paths: Paths, way: Way<u16, Attach>) -> anyhow:
     };
     paths.prepare_volumes()?;
     let records = paths.records();
-    let _profile = tokio::select! {
+    let profile = tokio::select! {
         claimed = volume::claim(&records, volume::FORMER_DESKTOP) => claimed?,
         _ = terminate.recv() => return Ok(()),
     };
+    if let (Some(lock), false) = (&profile, paths.foreign) {
+        volume::share_with_children(lock)?;
+    }
     (paths.reset_runtime()).with_context(|| format!("cannot make {}", paths.runtime.display()))?;
     session::write_settings(&paths).context("cannot write the desktop's settings")?;
     let address = Address::claim(&paths)?;

@@ -48,6 +48,12 @@ pub async fn claim(records: &Path, patience: Duration) -> anyhow::Result<Option<
     }
 }
 
+/// A killed screend lets go of its files a moment before the kernel has ended the rest of its pod.
+/// This is for pods alone: elsewhere one stray program could keep the profile locked for good.
+pub fn share_with_children(lock: &File) -> rustix::io::Result<()> {
+    rustix::io::fcntl_setfd(lock, rustix::io::FdFlags::empty())
+}
+
 pub async fn watch(app: Arc<App>) {
     loop {
         look(&app).await;
