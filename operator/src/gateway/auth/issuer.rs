@@ -33,13 +33,23 @@ enum Key {
     Unknown,
 }
 
+/// The issuer is not read: the keys are this cluster's, and so must be the account's UID. A cluster
+/// may also accept more issuers than the one that it publishes.
 #[derive(Deserialize)]
 struct Claims {
-    aud: Vec<String>,
+    aud: Audience,
     exp: i64,
     nbf: i64,
     #[serde(rename = "kubernetes.io")]
     bearer: Bearer,
+}
+
+/// JWT allows either form.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Audience {
+    One(String),
+    Several(Vec<String>),
 }
 
 /// Whom a token was made for. The account may have been deleted since.
@@ -65,7 +75,10 @@ impl Keys {
         keys.find_map(|key| key.verify(signed.as_bytes(), &signature))?;
         let claims: Claims = serde_json::from_slice(&decode(signed.split_once('.')?.1)?).ok()?;
         let valid = claims.nbf.saturating_sub(CLOCK_SKEW_SECONDS)..claims.exp;
-        let ours = claims.aud.iter().any(|aud| audiences.contains(aud));
+        let ours = match &claims.aud {
+            Audience::One(aud) => audiences.contains(aud),
+            Audience::Several(all) => all.iter().any(|aud| audiences.contains(aud)),
+        };
         (ours && valid.contains(&now.as_second())).then_some(claims.bearer)
     }
 }
@@ -144,6 +157,9 @@ mod tests {
         for (changes, accepted) in [
             (json!({}), true),
             (json!({"aud": ["theirs", "ours"]}), true),
+            (json!({"aud": "ours"}), true),
+            (json!({"aud": "theirs"}), false),
+            (json!({"aud": []}), false),
             (json!({"nbf": 1060}), true),
             (json!({"nbf": 1061}), false),
             (json!({"exp": 1000}), false),
