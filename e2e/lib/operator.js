@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { operatorPods } from "./containers.js";
 import { eventually } from "./eventually.js";
+import { Caller } from "./gateway.js";
 import { callApi, condition, read } from "./kubernetes.js";
 import { kubectl } from "./run.js";
 
@@ -19,6 +20,17 @@ export const system = "botscreen-system";
  */
 export async function readyPods(component) {
   return (await operatorPods(component)).filter((pod) => condition(pod, "Ready")?.status === "True");
+}
+
+/**
+ * The same caller at each gateway replica, past the Service that picks one for each connection.
+ * @param {Caller} caller
+ */
+export async function atEachGateway({ url, headers }) {
+  const pods = await readyPods("gateway");
+  assert.ok(pods.length > 0, "no gateway is ready");
+  const addresses = pods.map((pod) => `http://${pod.status.podIP}:8080${new URL(url).pathname}`);
+  return addresses.map((address) => new Caller(address, undefined, headers));
 }
 
 /** The Lease's spec. */

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { followLink, newAccount, ticketOf } from "../lib/callers.js";
 import { Caller, createScreen, eventually, gatewayUrl, testNamespace, webhookPosts } from "../lib/index.js";
+import { atEachGateway } from "../lib/operator.js";
 
 const ns = await testNamespace("access");
 const elsewhere = await testNamespace("access-other");
@@ -15,7 +16,7 @@ const gateway = new Caller(`${gatewayUrl}/v1`);
 const follow = (link, cookie) => followLink(screen, link, cookie);
 
 const listed = async (caller) =>
-  (await new Caller(`${gatewayUrl}/v1`, undefined, caller.headers).get("/screens")).screens.map(
+  (await new Caller(`${new URL(caller.url).origin}/v1`, undefined, caller.headers).get("/screens")).screens.map(
     (each) => `${each.namespace}/${each.name}:${each.you.access}`,
   );
 
@@ -38,7 +39,9 @@ test("a screen's existence is told only to those with a right to it", async () =
 
 test("a link opens once, however many try it at the same moment", async () => {
   const ticket = ticketOf(await ada.post("/links"));
-  const answers = await Promise.all(Array.from({ length: 8 }, () => gateway.fetch("POST", "/session", { ticket })));
+  const replicas = await atEachGateway(gateway);
+  const open = (_, index) => replicas[index % replicas.length].fetch("POST", "/session", { ticket });
+  const answers = await Promise.all(Array.from({ length: 8 }, open));
   assert.deepEqual(answers.map((answer) => answer.status).sort(), [204, 401, 401, 401, 401, 401, 401, 401]);
   await assert.rejects(gateway.post("/session", { ticket }), { code: "unauthenticated", message: /already used/ });
 });
@@ -63,7 +66,8 @@ test("a guest sees one screen, and a personal link all of its maker's", async ()
 });
 
 test("a role for one screen lists that screen, and taking it away closes an open stream", async () => {
-  const narrow = await newAccount(screen, "narrow");
+  // Each replica remembers RBAC's answers for itself, so every call goes to the same one.
+  const [narrow] = await atEachGateway(await newAccount(screen, "narrow"));
   const rule = {
     apiGroups: ["botscreen.dev"],
     resources: ["botscreens/view"],

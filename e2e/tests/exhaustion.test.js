@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { connectSocket } from "../lib/cdp.js";
-import { operatorPods } from "../lib/containers.js";
-import { Caller, callTool, condition, createScreen, eventually, inNode, testNamespace } from "../lib/index.js";
+import { callTool, condition, createScreen, eventually, inNode, testNamespace } from "../lib/index.js";
+import { atEachGateway } from "../lib/operator.js";
 import { recorded, reported } from "../lib/reports.js";
 
 const CALLS_IN_FLIGHT = 256;
@@ -17,10 +17,7 @@ await ada.post("/start");
 
 test("a flood on one screen is refused past the limit, and leaves another screen and its own person usable", async (t) => {
   // The limits are each replica's own, so every call goes to the same one.
-  const [gateway] = await operatorPods("gateway");
-  const direct = ({ url, headers }) =>
-    new Caller(`http://${gateway.status.podIP}:8080${new URL(url).pathname}`, undefined, headers);
-  const [flooder, person, other] = [bot, ada, await neighbour.bot()].map(direct);
+  const [[flooder], [person], [other]] = await Promise.all([bot, ada, await neighbour.bot()].map(atEachGateway));
 
   // With help asked for, each of these stays in flight until a person hands back.
   await flooder.post("/help", { reason: "flood" });

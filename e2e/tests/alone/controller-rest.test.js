@@ -11,7 +11,7 @@ import {
   testNamespace,
 } from "../../lib/index.js";
 import { callApi } from "../../lib/kubernetes.js";
-import { amend, audited, metric, metricsOf, readyPods, sumOf } from "../../lib/operator.js";
+import { amend, atEachGateway, audited, metric, metricsOf, readyPods, sumOf } from "../../lib/operator.js";
 import { reported } from "../../lib/reports.js";
 import { request } from "../../lib/run-request.js";
 
@@ -35,8 +35,10 @@ async function growth() {
 test("wakes, actions and take-overs are counted, and each move of the lease is in the audit log", async () => {
   const grown = await growth();
   const move = { action: "mouse_move", coordinate: [1, 1] };
-  await bot.act(move);
-  await bot.act(move);
+  // Another replica may hear of the start a moment later, and would count a second wait.
+  const [direct] = await atEachGateway(bot);
+  await direct.act(move);
+  await direct.act(move);
   await ada.post("/lease");
   await ada.post("/lease");
   await eventually(
