@@ -14,6 +14,7 @@ import {
   serverManifest,
   testNamespace,
 } from "../lib/index.js";
+import { atEachGateway } from "../lib/operator.js";
 
 const ns = await testNamespace("servers-gateway");
 const [ada, bob] = await Promise.all([createScreen(ns, "ada"), createScreen(ns, "bob")]);
@@ -28,13 +29,23 @@ const client = await bot.mcp();
 const call = async (name, args) => (await callTool(client, name, args)).text;
 const toolNames = async (of = client) => (await of.listTools()).tools.map((tool) => tool.name);
 
-/** Sets ada's permissions, and waits until the gateway holds her to them. */
+const replicas = await Promise.all((await atEachGateway(bot)).map((each) => each.mcp()));
+
+/** What the replicas say, all asked at once, to whether ada has this tool. */
+const offered = async (tool) =>
+  new Set(await Promise.all(replicas.map(async (each) => (await toolNames(each)).includes(tool))));
+
+/** Sets ada's permissions, and waits until every replica holds her to them. */
 async function permit(...permissions) {
   await ada.patch({ permissions });
-  await eventually("the permissions", async () => {
-    const answer = await call("add_server", { name: "probe", registry: "npm", package: "a;b" }).catch(String);
-    return answer.includes(["ManageServers", "AddServer", "spec.package"][permissions.length]);
-  });
+  for (const each of replicas) {
+    await eventually("the permissions", async () => {
+      const answer = await callTool(each, "add_server", { name: "probe", registry: "npm", package: "a;b" }).catch(
+        String,
+      );
+      return answer.includes(["ManageServers", "AddServer", "spec.package"][permissions.length]);
+    });
+  }
 }
 
 /** The outcome of a registering tool, which on a busy machine may answer before the test has ended. */
@@ -160,6 +171,7 @@ test("a bot adds a server with a secret, uses it, changes it and removes it", as
   const key = async () => JSON.parse(await call("ada-own__about")).env.KEY;
   const added = await outcome("add_server", { name: "own", ...(await publish()), secrets: { KEY: "first-secret" } });
   assert.deepEqual([added.name, added.phase, added.version, added.yours], ["ada-own", "Ready", "1.0.0", true]);
+  assert.deepEqual(await offered("ada-own__about"), new Set([true]));
   await eventually("the client to hear of new tools", () => told);
   assert.equal(await key(), "first-secret");
 
@@ -188,7 +200,7 @@ test("a bot adds a server with a secret, uses it, changes it and removes it", as
   assert.ok(logs.split("\n").some((line) => line.includes("server_registered") && line.includes(ns.name)));
 
   await call("remove_server", { name: "ada-own" });
-  assert.ok(!(await toolNames()).includes("ada-own__about"));
+  assert.deepEqual(await offered("ada-own__about"), new Set([false]));
   await eventually("its Secret to go", async () => (await secrets()).length === 0);
 });
 

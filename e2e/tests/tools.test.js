@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { test } from "node:test";
 import { callTool, createScreen, eventually, startSite, testNamespace } from "../lib/index.js";
+import { atEachGateway } from "../lib/operator.js";
 
 const ns = await testNamespace("tools");
 const [site, screen] = await Promise.all([startSite(ns), createScreen(ns, "a", { geometry: "1024x768" })]);
@@ -84,13 +85,15 @@ test("clients of the oldest and the newest MCP revision are both served", async 
 });
 
 test("large bodies in flight are bounded, and leave room for a person", async () => {
+  // The limit is each replica's own, so every call goes to the same one.
+  const [person] = await atEachGateway(await screen.person());
   const headers = { ...bot.headers, "content-length": 2 ** 23 };
-  const open = Array.from({ length: 8 }, () => request(`${bot.url}/actions`, { method: "POST", headers }));
+  const open = Array.from({ length: 8 }, () => request(`${person.url}/actions`, { method: "POST", headers }));
   for (const each of open) each.on("error", () => {}).flushHeaders();
   const [refused] = await Promise.any(open.map((each) => once(each, "response")));
   assert.equal(refused.statusCode, 429);
   assert.match(Buffer.concat(await refused.toArray()).toString(), /limit of 256 calls in flight/);
-  assert.equal((await (await screen.person()).get("/status")).phase, "Stopped");
+  assert.equal((await person.get("/status")).phase, "Stopped");
   for (const each of open) each.destroy();
 });
 
@@ -179,10 +182,13 @@ test("files go in and out as text, as bytes and as pictures", async () => {
 });
 
 test("the timeline can still be read once the screen has stopped", async () => {
+  const replicas = await atEachGateway(bot);
   assert.equal((await bot.post("/stop")).phase, "Stopped");
+  const phases = await Promise.all(replicas.map(async (each) => (await each.get("/status")).phase));
+  assert.deepEqual(new Set(phases), new Set(["Stopped"]));
   const { entries } = await bot.get("/events");
   assert.equal(entries.at(-1).kind, "stopped");
   assert.ok(entries.some((entry) => entry.summary.startsWith("type")));
   assert.doesNotMatch(JSON.stringify(entries), /sencha|Assam/);
-  assert.equal((await bot.get("/status")).phase, "Stopped");
+  assert.equal((await screen.resource()).status.phase, "Stopped");
 });

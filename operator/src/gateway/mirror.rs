@@ -292,7 +292,7 @@ impl<K: Kind> Mirror<K> {
 
 /// Not `wait_for`, which looks under the channel's lock: a `look` that takes a lock of its own would
 /// deadlock with whoever holds that one and announces a change.
-async fn look_until_found<T>(
+pub async fn look_until_found<T>(
     mut changes: watch::Receiver<()>,
     look: impl Fn() -> Option<T>,
 ) -> Option<T> {

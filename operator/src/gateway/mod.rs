@@ -22,6 +22,7 @@ mod desktop;
 mod events;
 mod files;
 mod help;
+mod lag;
 mod lease;
 mod links;
 mod mcp;

@@ -4,7 +4,7 @@ use super::{
     auth::Permit,
     desk::{Desk, IfStopped},
     desktop::Wait,
-    mirror,
+    lag, mirror,
     reply::{Force, Params, Reply},
     view,
     wake::{self, Cause},
@@ -23,7 +23,20 @@ pub const STATUS_LAG: Duration = Duration::from_secs(3);
 
 pub async fn status(permit: Permit) -> Reply<Json<Screen>> {
     permit.either(Access::View)?;
-    let now = view::fresh(&permit.gateway, &permit.screen).await;
+    let Permit {
+        gateway, screen, ..
+    } = &permit;
+    // No desktop is left to ask whether the stop has ended, as another replica may just have said.
+    if screen.now().resource.phase() == Phase::Stopping {
+        lag::catch_up(
+            &gateway.client,
+            &gateway.screens,
+            &screen.namespace,
+            Some(&screen.name),
+        )
+        .await;
+    }
+    let now = view::fresh(gateway, screen).await;
     Ok(Json(view::of(&now, permit.grant())))
 }
 

@@ -1,7 +1,7 @@
 //! A screen's endpoint: the desktop's tools, its servers' tools, and those that manage servers.
 
 use super::{server, tool_error, tools};
-use crate::gateway::{auth::Permit, reply, servers};
+use crate::gateway::{auth::Permit, lag, reply, servers};
 use botscreen_crds::Permission;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -33,6 +33,25 @@ impl Endpoint {
         text.replace("{geometry}", &self.0.screen.now().resource.spec.geometry)
     }
 
+    fn manages_servers(&self) -> bool {
+        let resource = self.0.screen.now().resource;
+        resource
+            .spec
+            .permissions
+            .contains(&Permission::ManageServers)
+    }
+
+    /// A bot may have just changed its servers through another replica. Its client then lists the
+    /// tools once, and would keep a stale list for good.
+    async fn catch_up(&self) {
+        let Permit {
+            gateway, screen, ..
+        } = &self.0;
+        if self.manages_servers() {
+            lag::catch_up(&gateway.client, &gateway.servers, &screen.namespace, None).await;
+        }
+    }
+
     async fn run(
         &self,
         mut call: CallToolRequestParams,
@@ -42,6 +61,10 @@ impl Endpoint {
             gateway, screen, ..
         } = &self.0;
         let is_among = |tools: &[Tool]| tools.iter().any(|tool| tool.name == call.name);
+        let served = || servers::find_tool(gateway, screen, &call.name);
+        if !is_among(&CATALOGUE.tools) && served().is_none() {
+            self.catch_up().await;
+        }
         let content = if is_among(&CATALOGUE.tools) {
             tools::call(&self.0, &call.name, call.arguments.unwrap_or_default()).await
         } else if is_among(&CATALOGUE.managing) {
@@ -52,7 +75,7 @@ impl Endpoint {
                 let _ = context.peer.notify_tool_list_changed().await;
             }
             answer.map(|answer| vec![ContentBlock::text(answer.to_string())])
-        } else if let Some((owner, tool)) = servers::find_tool(gateway, screen, &call.name) {
+        } else if let Some((owner, tool)) = served() {
             call.name = tool.into();
             return server::call_tool(gateway, &owner, call, context).await;
         } else {
@@ -85,6 +108,7 @@ impl ServerHandler for Endpoint {
         let Permit {
             gateway, screen, ..
         } = &self.0;
+        self.catch_up().await;
         let mut tools = CATALOGUE.tools.clone();
         let has_shell = screen.now().resource.spec.shell().is_some();
         tools.retain(|tool| has_shell || tool.name != "shell");
@@ -94,13 +118,7 @@ impl ServerHandler for Endpoint {
         {
             *description = self.fill(description).into();
         }
-        if screen
-            .now()
-            .resource
-            .spec
-            .permissions
-            .contains(&Permission::ManageServers)
-        {
+        if self.manages_servers() {
             tools.extend(CATALOGUE.managing.iter().cloned());
         }
         for owner in servers::of_screen(gateway, screen) {
