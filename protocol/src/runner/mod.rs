@@ -41,8 +41,12 @@
 //! [`LOGIN_PATIENCE`] without one. [`PORTS_COMMAND`], run beside it, prints a line with the number
 //! of each TCP port that something in the pod begins to listen on, for as long as the pod lives.
 
+mod failure;
+mod job;
 mod lock;
 
+pub use failure::{Failure, FailureClass};
+pub use job::{Job, Package, Registry, Task, Timeouts, Variable, secret_variable};
 pub use lock::{Lock, digest};
 
 use crate::Error;
@@ -101,108 +105,6 @@ pub mod registry_key {
     pub const NO_PROXY: &str = "no-proxy";
     /// PEM, trusted beside the public authorities.
     pub const CA_BUNDLE: &str = "ca.crt";
-}
-
-/// The neutral name under which the runner gets the secret value of `Job::variables[index]`.
-pub fn secret_variable(index: usize) -> String {
-    format!("BOTSCREEN_SECRET_{index}")
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Job {
-    pub task: Task,
-    pub package: Package,
-    /// For resolving: releases younger than this are passed over, in the whole tree.
-    pub min_release_age_seconds: u64,
-    /// [`Lock::digest`] of the lock to install. A mounted lock with another digest is refused.
-    pub lock_digest: Option<String>,
-    /// Other locks whose installs stay in the cache, such as the one that is serving.
-    pub keep_digests: Vec<String>,
-    /// npm's lifecycle scripts. PyPI packages are always installed from wheels.
-    pub allow_install_scripts: bool,
-    pub executable: Option<String>,
-    pub args: Vec<String>,
-    pub variables: Vec<Variable>,
-    /// The variables whose `$(NAME)` in an argument is replaced by their value.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub variables_in_args: Vec<String>,
-    /// Present for a server that needs a login.
-    pub login_args: Option<Vec<String>>,
-    /// Whether [`crate::settings::WORKSPACE_DIRECTORY`] is mounted. It is then the working folder.
-    pub workspace: bool,
-    /// For serving: the MCP revision that the test found, which saves probing for it.
-    pub mcp_revision: Option<String>,
-    pub timeouts: Timeouts,
-}
-
-impl Job {
-    /// JSON without a `$`, because the kubelet would expand `$(NAME)` and `$$`.
-    pub fn to_variable(&self) -> String {
-        let json = serde_json::to_string(self).expect("a job is plain data");
-        json.replace('$', "\\u0024")
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Task {
-    #[default]
-    Resolve,
-    Test,
-    Serve,
-    Login,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Registry {
-    #[default]
-    Npm,
-    Pypi,
-}
-
-/// A package that has been validated and taken apart.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Package {
-    pub registry: Registry,
-    pub name: String,
-    pub extras: Vec<String>,
-    /// npm: a version, a range or a tag. PyPI: a version, or specifiers such as `>=1,<2`.
-    /// Absent, or `latest`, for the newest.
-    pub version: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Variable {
-    pub name: String,
-    /// Absent for a secret, which is in [`secret_variable`]. If that is unset too, so is this variable.
-    pub value: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Timeouts {
-    /// For each of resolving, downloading and the install scripts.
-    pub install_seconds: u64,
-    /// From the server's start until it has listed its tools.
-    pub handshake_seconds: u64,
-    /// For one call, counted anew at each progress notification. 0 means never.
-    pub call_seconds: u64,
-    /// 0 means never.
-    pub idle_seconds: u64,
-}
-
-impl Default for Timeouts {
-    fn default() -> Self {
-        Self {
-            install_seconds: 300,
-            handshake_seconds: 60,
-            call_seconds: 600,
-            idle_seconds: 0,
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -281,84 +183,6 @@ impl Catalogue {
         let mut tools = self.tools.clone();
         tools.sort_by(|a, b| a["name"].as_str().cmp(&b["name"].as_str()));
         digest(tools.into())
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Failure {
-    pub class: FailureClass,
-    /// One sentence that names the cause.
-    pub message: String,
-    /// The end of what the failing program printed, if that helps.
-    #[serde(default)]
-    pub output: String,
-}
-
-impl Failure {
-    pub fn new(class: FailureClass, message: impl Into<String>) -> Self {
-        Self {
-            class,
-            message: message.into(),
-            output: String::new(),
-        }
-    }
-}
-
-/// The message and the output: what a condition shows.
-impl std::fmt::Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.output.as_str() {
-            "" => f.write_str(&self.message),
-            output => write!(f, "{}. Its output ends:\n{output}", self.message),
-        }
-    }
-}
-
-/// Each name is also the reason in the `Ready` condition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum FailureClass {
-    PackageNotFound,
-    VersionNotFound,
-    /// Only releases younger than `minReleaseAge` match.
-    ReleaseTooNew,
-    RegistryUnreachable,
-    RegistryUnauthorized,
-    /// The tree needs something from git, an address or a file, or a build from source.
-    UnsupportedDependency,
-    /// Any other reason, such as dependencies in conflict.
-    ResolveFailed,
-    /// The lock is unreadable, of another package, or has an entry without a hash or from elsewhere.
-    LockInvalid,
-    /// A download does not have the hash that the lock states.
-    HashMismatch,
-    InstallTimeout,
-    /// Also a full cache and a failed install script.
-    InstallFailed,
-    /// There is no entry point, none of that name, or several to choose from.
-    ExecutableNotFound,
-    LoginRequired,
-    ServerExited,
-    HandshakeTimeout,
-    /// It answered, but not as MCP asks, or past a limit.
-    HandshakeFailed,
-    /// Also stands for the classes of a later release.
-    #[serde(other)]
-    RunnerFailed,
-}
-
-impl FailureClass {
-    /// Whether the same job may succeed later with nothing changed.
-    pub fn is_transient(self) -> bool {
-        matches!(
-            self,
-            Self::RegistryUnreachable | Self::InstallTimeout | Self::ReleaseTooNew
-        )
-    }
-}
-
-impl std::fmt::Display for FailureClass {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
     }
 }
 

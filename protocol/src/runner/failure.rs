@@ -1,0 +1,81 @@
+//! Why a runner's job failed.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub class: FailureClass,
+    /// One sentence that names the cause.
+    pub message: String,
+    /// The end of what the failing program printed, if that helps.
+    #[serde(default)]
+    pub output: String,
+}
+
+impl Failure {
+    pub fn new(class: FailureClass, message: impl Into<String>) -> Self {
+        Self {
+            class,
+            message: message.into(),
+            output: String::new(),
+        }
+    }
+}
+
+/// The message and the output: what a condition shows.
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.output.as_str() {
+            "" => f.write_str(&self.message),
+            output => write!(f, "{}. Its output ends:\n{output}", self.message),
+        }
+    }
+}
+
+/// Each name is also the reason in the `Ready` condition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum FailureClass {
+    PackageNotFound,
+    VersionNotFound,
+    /// Only releases younger than `minReleaseAge` match.
+    ReleaseTooNew,
+    RegistryUnreachable,
+    RegistryUnauthorized,
+    /// The tree needs something from git, an address or a file, or a build from source.
+    UnsupportedDependency,
+    /// Any other reason, such as dependencies in conflict.
+    ResolveFailed,
+    /// The lock is unreadable, of another package, or has an entry without a hash or from elsewhere.
+    LockInvalid,
+    /// A download does not have the hash that the lock states.
+    HashMismatch,
+    InstallTimeout,
+    /// Also a full cache and a failed install script.
+    InstallFailed,
+    /// There is no entry point, none of that name, or several to choose from.
+    ExecutableNotFound,
+    LoginRequired,
+    ServerExited,
+    HandshakeTimeout,
+    /// It answered, but not as MCP asks, or past a limit.
+    HandshakeFailed,
+    /// Also stands for the classes of a later release.
+    #[serde(other)]
+    RunnerFailed,
+}
+
+impl FailureClass {
+    /// Whether the same job may succeed later with nothing changed.
+    pub fn is_transient(self) -> bool {
+        matches!(
+            self,
+            Self::RegistryUnreachable | Self::InstallTimeout | Self::ReleaseTooNew
+        )
+    }
+}
+
+impl std::fmt::Display for FailureClass {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
