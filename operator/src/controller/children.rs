@@ -1,13 +1,15 @@
-//! The objects that a resource owns: whose they are, and keeping them as they should be.
+//! Keeps the objects that a resource owns as they should be.
 
 use super::{
     MANAGER,
     cache::{Cache, Tagger},
     credentials,
-    outcome::{Cause, Outcome, UNWATCHED},
+    outcome::{Cause, Outcome},
+    owner::{Owner, Ownership, includes},
+    setback::{Setback, name_taken},
 };
 use crate::watch::Source;
-use botscreen_crds::names::{self, MANAGED_BY, MANAGED_BY_LABEL};
+use botscreen_crds::names::{MANAGED_BY, MANAGED_BY_LABEL};
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::{
     NamespaceResourceScope,
@@ -16,96 +18,14 @@ use k8s_openapi::{
         networking::v1::NetworkPolicy,
         policy::v1::PodDisruptionBudget,
     },
-    apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
 use kube::{
     Api, Client, Resource, ResourceExt,
-    api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams, Preconditions},
+    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
     runtime::watcher,
 };
 use serde::{Serialize, de::DeserializeOwned};
-use std::{collections::BTreeMap, fmt::Debug, sync::Arc};
-
-/// A resource, as its children name it.
-pub struct Owner {
-    pub namespace: String,
-    pub reference: OwnerReference,
-    label: &'static str,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ownership {
-    Owned,
-    /// Made for a resource of this name, and tied to none: a retained volume, say.
-    Adoptable,
-    /// Left by a deleted resource of this name, and about to be collected.
-    Inherited,
-    Foreign,
-}
-
-impl Owner {
-    pub fn new<K: Resource<DynamicType = ()>>(resource: &K, label: &'static str) -> Self {
-        Self {
-            namespace: resource.namespace().unwrap_or_default(),
-            reference: resource.controller_owner_ref(&()).unwrap_or_default(),
-            label,
-        }
-    }
-
-    pub fn name(&self) -> &str {
-        &self.reference.name
-    }
-
-    /// The label that selects this resource's children.
-    pub fn selector(&self) -> BTreeMap<String, String> {
-        [(self.label.into(), names::label_value(self.name()))].into()
-    }
-
-    pub fn child(&self, name: String) -> ObjectMeta {
-        let mut labels = self.selector();
-        labels.insert(MANAGED_BY_LABEL.into(), MANAGED_BY.into());
-        ObjectMeta {
-            name: Some(name),
-            namespace: Some(self.namespace.clone()),
-            labels: Some(labels),
-            annotations: Some([(names::OWNER_ANNOTATION.into(), self.name().into())].into()),
-            owner_references: Some(vec![self.reference.clone()]),
-            ..Default::default()
-        }
-    }
-
-    pub fn ownership(&self, child: &impl ResourceExt) -> Ownership {
-        let ours = &self.reference;
-        match child
-            .owner_references()
-            .iter()
-            .find(|r| r.controller == Some(true))
-        {
-            Some(theirs) if theirs.uid == ours.uid => Ownership::Owned,
-            Some(theirs) if (&theirs.kind, &theirs.name) == (&ours.kind, &ours.name) => {
-                Ownership::Inherited
-            }
-            None if includes(child.labels(), &self.selector()) => Ownership::Adoptable,
-            _ => Ownership::Foreign,
-        }
-    }
-}
-
-/// The name of the resource that a child with this label was made for.
-pub fn owner_name(child: &impl ResourceExt, label: &str) -> Option<String> {
-    let short = child.labels().get(label)?;
-    Some(
-        child
-            .annotations()
-            .get(names::OWNER_ANNOTATION)
-            .unwrap_or(short)
-            .clone(),
-    )
-}
-
-pub fn includes<V: PartialEq>(all: &BTreeMap<String, V>, some: &BTreeMap<String, V>) -> bool {
-    some.iter().all(|(key, value)| all.get(key) == Some(value))
-}
+use std::{fmt::Debug, sync::Arc};
 
 pub trait Child:
     Resource<DynamicType = (), Scope = NamespaceResourceScope>
@@ -170,58 +90,6 @@ impl Child for PersistentVolumeClaim {
         let resources = |claim: &Self| claim.spec.clone().and_then(|spec| spec.resources?.requests);
         resources(self) == resources(desired)
     }
-}
-
-/// Why a child is not as it should be.
-#[derive(Debug)]
-pub enum Setback {
-    /// To be told in status.
-    Obstacle(Outcome),
-    /// To be retried.
-    Api(kube::Error),
-}
-
-impl From<kube::Error> for Setback {
-    fn from(error: kube::Error) -> Self {
-        Self::Api(error)
-    }
-}
-
-impl Setback {
-    pub fn of_refusal(child: &impl Child, error: kube::Error) -> Self {
-        Outcome::of_refusal(&child.describe(), error).map_or_else(Self::Api, Self::Obstacle)
-    }
-
-    /// What needs a person is told before what passes by itself.
-    pub fn gravest(all: impl IntoIterator<Item = Self>) -> kube::Result<Option<Outcome>> {
-        let obstacles: kube::Result<Vec<_>> = all.into_iter().map(Self::into_outcome).collect();
-        Ok(obstacles?
-            .into_iter()
-            .min_by_key(|outcome| !matches!(outcome, Outcome::Stalled(_))))
-    }
-
-    pub fn into_outcome(self) -> kube::Result<Outcome> {
-        match self {
-            Self::Obstacle(outcome) => Ok(outcome),
-            Self::Api(error) => Err(error),
-        }
-    }
-}
-
-/// Parts what the status tells from what is retried.
-pub fn told<T>(result: Result<T, Setback>) -> kube::Result<Result<T, Outcome>> {
-    match result {
-        Ok(value) => Ok(Ok(value)),
-        Err(setback) => setback.into_outcome().map(Err),
-    }
-}
-
-pub fn name_taken(child: &impl Child) -> Outcome {
-    let message = format!(
-        "{} exists and was not made for this resource; it is left alone, so delete it or choose another name",
-        child.describe()
-    );
-    Outcome::Stalled(Cause::new("NameTaken", message).recheck(UNWATCHED))
 }
 
 /// The children of one kind. The cache holds only what carries the controller's label.

@@ -2,8 +2,10 @@
 
 use super::{
     authority::{self, AUTHORITY_LABEL, Authority, SecretData},
-    children::{self, Children, Owner, Setback},
+    children::{self, Children},
     outcome::{Cause, Outcome, UNWATCHED},
+    owner::Owner,
+    setback::Setback,
 };
 use crate::identity::{CA_KEY, CERTIFICATE_KEY, PRIVATE_KEY};
 use botscreen_protocol::screend;

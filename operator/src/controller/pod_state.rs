@@ -1,8 +1,8 @@
 //! What a pod's status comes to.
 
 use super::{
-    children::{Owner, Ownership},
     outcome::{Cause, Outcome},
+    owner::{Owner, Ownership},
     volumes::UnboundClaim,
 };
 use jiff::Timestamp;

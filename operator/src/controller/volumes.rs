@@ -1,8 +1,10 @@
 //! A resource's claims: made, adopted and grown, or the user's own.
 
 use super::{
-    children::{Children, Owner, Ownership, Setback},
+    children::Children,
     outcome::{Cause, Outcome, UNWATCHED},
+    owner::{Owner, Ownership},
+    setback::Setback,
 };
 use botscreen_crds::{Volume, WhenDeleted, names, units};
 use k8s_openapi::{

@@ -1,4 +1,9 @@
 //! The BotScreen controller, and the watches that wake it.
+//!
+//! ```text
+//! spec ─> blueprint ─> provision, pod_view ─> observed ─> plan (fate, then standing) ─> status, notices
+//!                                                          └─> pod, shell_container, relay_pod
+//! ```
 
 mod account;
 mod blueprint;
@@ -23,8 +28,9 @@ mod tests;
 use super::{
     Args,
     authority::Authority,
-    children::{self, Child, Children},
+    children::{Child, Children},
     metrics::{self, Census},
+    owner,
     retry::Retries,
     tracking,
 };
@@ -182,8 +188,7 @@ async fn caches_filled(context: Arc<Context>) {
 }
 
 fn screen_of(child: impl Child) -> Option<ObjectRef<Watched>> {
-    let name = children::owner_name(&child, SCREEN_LABEL)?;
-    Some(ObjectRef::new(&name).within(&child.namespace()?))
+    owner::made_for(&child, SCREEN_LABEL)
 }
 
 async fn measured_reconcile(screen: Arc<Watched>, context: Arc<Context>) -> kube::Result<Action> {

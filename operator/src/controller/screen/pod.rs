@@ -2,9 +2,8 @@
 
 use super::{blueprint::Blueprint, relay_pod, secrets, shell_container};
 use crate::controller::{
-    Args,
-    children::Owner,
-    network,
+    Args, network,
+    owner::Owner,
     workload::{self, DefaultResources},
 };
 use botscreen_crds::{BotScreenSpec, Placement, names};

@@ -6,8 +6,8 @@ use super::{
 };
 pub use crate::controller::pod_state::PodState;
 use crate::controller::{
-    children::{Owner, includes},
     outcome::Cause,
+    owner::{Owner, includes},
     pod_state::{self, Program},
 };
 use botscreen_crds::{Placement, names, reason};

@@ -9,10 +9,11 @@ use super::{
     secrets::{self, TokenHashes, Tokens},
 };
 use crate::controller::{
-    children::{Owner, Setback},
     credentials,
     network::Reach,
     outcome::{Cause, Outcome, UNWATCHED},
+    owner::Owner,
+    setback::Setback,
     volumes,
 };
 use botscreen_crds::{

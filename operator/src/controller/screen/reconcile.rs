@@ -15,8 +15,10 @@ use super::{
 use crate::{
     budget,
     controller::{
-        children::{self, Owner, Ownership, Setback, told},
-        events, status,
+        events,
+        owner::{Owner, Ownership},
+        setback::{Setback, name_taken, told},
+        status,
     },
     pods::{Call, PROMPT, Target},
 };
@@ -85,7 +87,7 @@ impl<'a> Pass<'a> {
         let blueprint = Blueprint::new(screen, &context.args);
         let (pod, foreign) = match pod {
             Some(pod) if owner.ownership(&pod) == Ownership::Foreign => {
-                (None, Some(children::name_taken(&pod)))
+                (None, Some(name_taken(&pod)))
             }
             pod => (pod, None),
         };

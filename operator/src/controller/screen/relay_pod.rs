@@ -3,7 +3,7 @@
 use super::{blueprint::Blueprint, pod};
 use crate::controller::{
     Args,
-    children::Owner,
+    owner::Owner,
     workload::{self, DefaultResources},
 };
 use botscreen_crds::{

@@ -2,8 +2,8 @@
 
 use crate::controller::{
     authority,
-    children::Owner,
     credentials::{hash, kept_or_new},
+    owner::Owner,
 };
 use botscreen_crds::names::{
     self, BOT_TOKEN_PREFIX, CDP_TOKEN_PREFIX, CDP_URL_KEY, MCP_URL_KEY, TOKEN_KEY,

@@ -7,10 +7,11 @@ use super::{
 };
 use crate::{
     controller::{
-        children::{Owner, Setback},
         credentials,
         follow::{LINE_CHARS, Word},
         outcome::{Cause, Outcome, clip},
+        owner::Owner,
+        setback::Setback,
     },
     pods::{self, Call, PROMPT, Target},
 };

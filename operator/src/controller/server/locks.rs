@@ -2,8 +2,9 @@
 
 use super::{Context, blueprint::Blueprint};
 use crate::controller::{
-    children::{Owner, Setback},
     outcome::{Cause, Outcome},
+    owner::Owner,
+    setback::Setback,
 };
 use botscreen_crds::names;
 use botscreen_protocol::runner::{LOCK_BYTES, LOCK_KEY, Lock, Registry};

@@ -27,9 +27,10 @@ pub use settings::Packages;
 use super::{
     Args,
     authority::Authority,
-    children::{self, Child, Children},
+    children::{Child, Children},
     follow::Followers,
     metrics::{self, Census},
+    owner,
     retry::Retries,
     tracking,
 };
@@ -202,8 +203,7 @@ where
 }
 
 fn server_of(child: impl Child) -> Option<ObjectRef<Watched>> {
-    let name = children::owner_name(&child, SERVER_LABEL)?;
-    Some(ObjectRef::new(&name).within(&child.namespace()?))
+    owner::made_for(&child, SERVER_LABEL)
 }
 
 async fn measured_reconcile(server: Arc<Watched>, context: Arc<Context>) -> kube::Result<Action> {

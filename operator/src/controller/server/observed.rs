@@ -2,9 +2,9 @@
 
 use super::{blueprint::Blueprint, findings::Findings, locks::Pin, pod};
 use crate::controller::{
-    children::{Owner, includes},
     follow,
     outcome::{Cause, Outcome},
+    owner::{Owner, includes},
     pod_state::{self, PodState, Program},
     volumes::UnboundClaim,
 };

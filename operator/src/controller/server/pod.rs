@@ -6,9 +6,8 @@ use super::{
     mounts::{Mount, attach, claim, config_map, scratch, secret},
 };
 use crate::controller::{
-    Args,
-    children::Owner,
-    network,
+    Args, network,
+    owner::Owner,
     workload::{self, DefaultResources},
 };
 use botscreen_crds::{

@@ -3,8 +3,9 @@
 use super::{Context, observed::Provisions, pod};
 use crate::controller::{
     authority::{self, SecretData},
-    children::{Owner, Setback},
     credentials,
+    owner::Owner,
+    setback::Setback,
     volumes::{self, Role},
 };
 use botscreen_crds::{

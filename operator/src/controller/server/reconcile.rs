@@ -12,9 +12,10 @@ use super::{
 };
 use crate::{
     controller::{
-        children::{self, Owner, Ownership, Setback, told},
         events, follow,
         outcome::Cause,
+        owner::{Owner, Ownership},
+        setback::{Setback, name_taken, told},
         status,
     },
     pods::{Call, PROMPT, Target},
@@ -140,7 +141,7 @@ impl Pass<'_> {
                 .as_ref()
                 .filter(|pod| owner.ownership(*pod) == Ownership::Foreign)
             {
-                taken.push((task, children::name_taken(pod)));
+                taken.push((task, name_taken(pod)));
                 view = None;
             }
             match view

@@ -3,7 +3,7 @@
 use super::world::pin;
 use crate::controller::{
     Args,
-    children::Owner,
+    owner::Owner,
     server::{
         blueprint::Blueprint,
         pod::{self, Order},
