@@ -1,9 +1,9 @@
 //! `kubectl botscreen`: screens and package servers from the command line.
 //!
 //! ```text
-//! args ─> verbs ─┬─> cluster ─> API server: resources, logs, volumes, tokens
+//! args ─> verbs ─┬─> cluster ─> API server: resources, logs, volumes, tokens, commands in pods
 //!                ├─> gateway ─> its URL, its Service, or a port-forward of our own ─> a screen
-//!                ├─> vendor ──> a pasted command or a client's settings, read into PackageServers
+//!                ├─> vendor ──> a pasted command or a client's settings, read into resources
 //!                └─> output ──> results on stdout, words on stderr
 //! ```
 //!

@@ -99,7 +99,7 @@ test("the list has live previews and a filter, and a preview is no viewer", asyn
 
 test("among 500 running screens, only the cards in view ask for previews", async (t) => {
   const { page } = await open(t, ada);
-  // This machine cannot run so many, so the list is made up from one real screen.
+  // A test cluster cannot run so many, so the list is made up from one real screen.
   const real = await ada.get("/status");
   const screens = Array.from({ length: 500 }, (_, number) => ({ ...real, name: `copy-${number}` }));
   await page.addInitScript((data) => {

@@ -1,7 +1,7 @@
 //! BotScreen's operator: one binary, whose subcommands never import each other.
 //!
 //! ```text
-//! bots, people ──> gateway ──── pods (mTLS) ────> screend, or a relay and then screend
+//! bots, people ──> gateway ──── pods (mTLS) ────> screend, a runner, or a relay and then screend
 //!                     │ run-request                  ^
 //!                     v                              │ pods (mTLS)
 //!                 API server <──── controller ───────┘

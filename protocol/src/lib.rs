@@ -4,10 +4,11 @@
 //! bot, console, CLI ── gateway (public API) ──> gateway ── screend (pod API) ──> screend
 //!                                            controller ── screend, settings ──> screend
 //!                                   controller, gateway ── runner ──> runner
+//!                              controller, gateway, CLI ── relay ──> relay ── attach ──> screend
 //! ```
 //!
-//! [`action`], [`desktop`], [`status`] and [`timeline`] travel the whole way. Nothing here does I/O
-//! or knows of Kubernetes.
+//! [`action`], [`desktop`], [`shell`], [`status`] and [`timeline`] travel the whole way. Nothing here
+//! does I/O or knows of Kubernetes.
 
 pub mod action;
 pub mod attach;

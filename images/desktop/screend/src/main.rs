@@ -7,6 +7,7 @@
 //!                                  ├──> rfb ─────────────── RFB ──────┘
 //!                                  ├──> browser ── CDP ──> Chromium <── dock (`screend browser`)
 //!                                  ├──> shell ──> the bot's shell container
+//!                                  ├──> isolation ──> /proc, and a probe of the gateway's port
 //!                                  └──> files ──> workspace volume
 //! ```
 //!
