@@ -1,6 +1,7 @@
 //! The first half of the plan: whether the screen is meant to be on, and what becomes of its pod.
 
 use super::{
+    lapse::{self, Lapse},
     observed::Observed,
     plan::{Situation, Step},
     pod_view::{PodState, PodView},
@@ -49,6 +50,13 @@ pub enum Ending {
     Unused(&'static str),
     /// The desktop will not start.
     Failed(Cause),
+}
+
+impl Fate {
+    /// The lease ends without screend's word, as at a forced stop.
+    pub fn drops_the_lease(&self) -> bool {
+        *self == Self::Retires(Ending::Unused(lapse::ABANDONED))
+    }
 }
 
 pub struct Decision {
@@ -203,6 +211,12 @@ fn fate(
     }
     if let Some(ending) = ending(pod, desktop, motive, asked) {
         return Continue(Fate::Retires(ending));
+    }
+    if let (Asked::Nothing, Lapse::Due(why)) = (asked, lapse::of(situation))
+        // A changed spec is a new try, unless a lease holds it up.
+        && (motive.is_none() || situation.was_held())
+    {
+        return Continue(Fate::Retires(Ending::Unused(why)));
     }
     match motive {
         // A desktop outlives its relay, so there is nothing to stop.

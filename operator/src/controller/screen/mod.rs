@@ -11,6 +11,7 @@ mod fate;
 mod fence;
 mod follow;
 mod isolation;
+mod lapse;
 mod notices;
 mod observed;
 mod plan;

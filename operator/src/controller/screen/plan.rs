@@ -100,7 +100,7 @@ fn is_live(fate: &Fate) -> bool {
 
 /// screend's word; while it is silent, its last.
 fn lease(situation: &Situation, decision: &Decision) -> LeaseStatus {
-    if !decision.wanted && !is_live(&decision.fate) {
+    if (!decision.wanted && !is_live(&decision.fate)) || decision.fate.drops_the_lease() {
         return LeaseStatus::default();
     }
     match situation.observed.screend() {
@@ -219,6 +219,7 @@ fn status(
         run_request: decision.answer.clone(),
         forced_stop: match (decision.asked, &decision.answer) {
             (Asked::Stop { force: true }, Some(answer)) => Some(answer.id.clone()),
+            _ if decision.fate.drops_the_lease() => retired.map(|pod| pod.uid.clone()),
             _ => before.forced_stop.clone(),
         },
         timeline: match phase {

@@ -2,6 +2,7 @@
 
 use super::{
     fate::{Asked, DESKTOP_FAILED, Decision, Ending, Fate, LISTENS_WITHIN, UNREACHABLE},
+    lapse::{self, Lapse},
     observed::Contact,
     plan::{Situation, Step},
     pod_view::{PodState, PodView},
@@ -262,12 +263,18 @@ fn of_live_pod(situation: &Situation, decision: &Decision, pod: &PodView) -> Sta
 
 /// Why a relay has no desktop. Its pod stays: it keeps trying, and packages are installed through it.
 fn of_relay(situation: &Situation, problem: &Error) -> Cause {
-    match Obstacle::split(problem) {
+    let cause = match Obstacle::split(problem) {
         Some((obstacle @ Obstacle::SandboxUnreachable, message)) => {
             steady(situation, Cause::new(obstacle.name(), message))
         }
         Some((obstacle, message)) => Cause::new(obstacle.name(), message),
         None => Cause::new(DESKTOP_FAILED, &problem.message),
+    };
+    match lapse::of(situation) {
+        Lapse::Never => cause,
+        Lapse::In(left) => cause.recheck(left),
+        // A request came just then, and goes first.
+        Lapse::Due(_) => cause.recheck(UNWATCHED),
     }
 }
 

@@ -1,7 +1,11 @@
 //! What the controller does and says while a relay cannot hear its desktop.
 
 use super::{cases::after, world::World};
-use crate::controller::{outcome::Cause, screen::observed::Contact};
+use crate::controller::{
+    outcome::Cause,
+    screen::{observed::Contact, plan::plan},
+};
+use botscreen_crds::RunPolicy;
 use botscreen_protocol::{
     relay::Obstacle::{self, *},
     status::{DesktopState, DesktopStatus},
@@ -73,6 +77,56 @@ fn a_lease_outlasts_a_break_and_everything_but_force() {
     world.stop(true).settle();
     assert!(world.status().pod_uid.is_none());
     assert!(!world.events.contains(&"HandedBack"), "{:?}", world.events);
+}
+
+#[test]
+fn a_blocked_relay_that_nobody_asks_for_stops_when_idle() {
+    let said = |idle: &str, policy, seconds| {
+        after(World::running(), |w| {
+            w.edit(|spec| (spec.idle_timeout, spec.run_policy) = (idle.into(), policy));
+            blocked(w.settle(), PackagesMissing).wait(seconds)
+        })
+    };
+    for (idle, policy, seconds, stops) in [
+        ("30m", RunPolicy::OnDemand, 1799, false),
+        ("30m", RunPolicy::OnDemand, 1800, true),
+        ("2s", RunPolicy::OnDemand, 299, false),
+        ("2s", RunPolicy::OnDemand, 300, true),
+        ("0s", RunPolicy::OnDemand, 99_999, false),
+        ("30m", RunPolicy::Always, 99_999, false),
+    ] {
+        let said = said(idle, policy, seconds);
+        let start = if stops { "Stopping" } else { "Blocked" };
+        assert!(said.starts_with(start), "{idle}, {seconds} s: {said}");
+    }
+    let asked = after(World::running(), |w| cut(w).wait(1800).start());
+    assert_eq!(asked, "Starting AwaitingFormerPod accepted DeletePod");
+}
+
+#[test]
+fn a_blocked_relay_is_looked_at_again_when_its_time_is_up() {
+    let mut world = World::running();
+    cut(&mut world).wait(800);
+    let mut observed = world.observe();
+    observed.done.budget = Some(Ok(()));
+    let report = plan(&world.screen, &observed, world.now).continue_value();
+    let left = report.unwrap().recheck.unwrap();
+    assert_eq!(left.as_secs_f64().round(), 1000.0);
+}
+
+#[test]
+fn a_lease_that_is_cut_off_for_good_is_abandoned_as_if_by_force() {
+    for policy in [RunPolicy::OnDemand, RunPolicy::Always] {
+        let mut world = World::held();
+        world.edit(|spec| (spec.run_policy, spec.idle_timeout) = (policy, "1m".into()));
+        cut(world.settle()).wait(1799).settle();
+        assert!(world.budget && world.status().forced_stop.is_none());
+        world.wait(1).settle();
+        assert_eq!(world.status().lease, Some(Default::default()));
+        assert!(!world.budget && world.status().forced_stop.is_some());
+        assert_eq!(world.status().wanted, policy == RunPolicy::Always);
+        assert!(!world.events.contains(&"HandedBack"), "{:?}", world.events);
+    }
 }
 
 #[test]

@@ -268,7 +268,7 @@ impl World {
         panic!("the plan asks for steps without end");
     }
 
-    fn observe(&self) -> Observed {
+    pub fn observe(&self) -> Observed {
         let blueprint = Blueprint::new(&self.screen, &Args::example());
         let current = blueprint
             .as_ref()
