@@ -128,6 +128,8 @@ impl Outage {
             {
                 (DesktopState::Blocked, eager)
             }
+            // It sees no failed login, and under a lease no start request hurries the next try.
+            _ if obstacle == Obstacle::SandboxUnreachable => (DesktopState::Blocked, RELUCTANT),
             _ => (
                 DesktopState::Blocked,
                 (self.length * 2).clamp(RELUCTANT, SLOWEST),
@@ -151,7 +153,8 @@ mod tests {
             (false, 0, SandboxUnreachable, Recovering, QUICKEST),
             (false, 14, SandboxUnreachable, Recovering, EAGER),
             (false, 599, SandboxUnreachable, Blocked, EAGER),
-            (false, 600, SandboxUnreachable, Blocked, SLOWEST),
+            (false, 600, SandboxUnreachable, Blocked, RELUCTANT),
+            (false, 600, SandboxRefused, Blocked, SLOWEST),
             (false, 1, SandboxRefused, Blocked, RELUCTANT),
             (false, 90, SandboxRefused, Blocked, RELUCTANT * 6),
         ] {
