@@ -29,10 +29,7 @@ impl State {
         let obstacle = self.fault.as_ref().map(|fault| fault.obstacle);
         self.has_stopped()
             || (self.status.state == DesktopState::Blocked && !self.status.unheard)
-            || matches!(
-                obstacle,
-                Some(Obstacle::PackagesMissing | Obstacle::WrongArchitecture)
-            )
+            || obstacle == Some(Obstacle::PackagesMissing)
     }
 }
 
@@ -155,6 +152,17 @@ mod tests {
         assert_eq!((&*holder.person.name, holder.connected), ("Ada", false));
         down();
         assert_eq!(shared.now().status, state.status);
+    }
+
+    #[test]
+    fn a_relay_on_the_wrong_kind_of_node_leaves_a_former_relays_desktop_alone() {
+        for obstacle in Obstacle::ALL {
+            let shared = having_heard(DesktopState::Running);
+            shared.unheard(DesktopState::Blocked, Some(Fault::new(obstacle, "why")));
+            // The only one that is found with the profile's lock in hand.
+            let known = obstacle == Obstacle::PackagesMissing;
+            assert_eq!(shared.now().has_no_desktop_to_keep(), known, "{obstacle:?}");
+        }
     }
 
     #[test]

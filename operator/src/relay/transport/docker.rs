@@ -10,7 +10,10 @@ use bollard::{
     query_parameters::{CreateContainerOptions, CreateImageOptions, RemoveContainerOptions},
 };
 use botscreen_crds::terminal::{DockerSandbox, RelayJob};
-use botscreen_protocol::settings::{PROFILE_DIRECTORY, WORKSPACE_DIRECTORY};
+use botscreen_protocol::{
+    relay::Obstacle,
+    settings::{PROFILE_DIRECTORY, WORKSPACE_DIRECTORY},
+};
 use futures::{FutureExt, TryStreamExt};
 use std::{
     io,
@@ -99,6 +102,15 @@ impl Docker {
             }
             let id = checked(found.id.unwrap_or_default())?;
             let current = own.is_current(&labels);
+            // An attached relay is a running command. A deleted screen has none, and gives way.
+            let attached = found.exec_ids.is_some_and(|ids| !ids.is_empty());
+            if !current && attached && own.is_a_namesakes(&labels) {
+                let message = format!(
+                    "container {} is in use for another screen of this name; if that one is in another cluster, give each a `directory` of its own",
+                    own.name
+                );
+                return Err(Fault::new(Obstacle::ProfileInUse, message));
+            }
             match found.state.and_then(|state| state.status) {
                 Some(Status::RUNNING | Status::PAUSED) if current => return Ok(id),
                 _ => remove(engine, &id)

@@ -25,6 +25,8 @@ const CAPABILITIES: [&str; 6] = [
 ];
 /// Tells whether a container was made for the spec as it is now.
 const SHAPE_LABEL: &str = "botscreen.dev/shape";
+/// Tells a screen from one of its name that was deleted, or that is in another cluster.
+const UID_LABEL: &str = "botscreen.dev/uid";
 
 type Labels = HashMap<String, String>;
 
@@ -33,6 +35,7 @@ pub struct Own {
     pub body: ContainerCreateBody,
     labels: Labels,
     shape: String,
+    uid: String,
 }
 
 impl Own {
@@ -83,6 +86,7 @@ impl Own {
         };
         let mut all_labels = labels.clone();
         all_labels.insert(SHAPE_LABEL.into(), shape.clone());
+        all_labels.insert(UID_LABEL.into(), job.uid.clone());
         let body = ContainerCreateBody {
             image: image.clone(),
             user: user.clone(),
@@ -103,6 +107,7 @@ impl Own {
             body,
             labels,
             shape,
+            uid: job.uid.clone(),
         })
     }
 
@@ -110,6 +115,10 @@ impl Own {
     pub fn is(&self, labels: &Labels) -> bool {
         labels.contains_key(SHAPE_LABEL)
             && (self.labels.iter()).all(|(name, value)| labels.get(name) == Some(value))
+    }
+
+    pub fn is_a_namesakes(&self, labels: &Labels) -> bool {
+        labels.get(UID_LABEL).is_some_and(|uid| *uid != self.uid)
     }
 
     pub fn is_current(&self, labels: &Labels) -> bool {
@@ -144,7 +153,10 @@ mod tests {
         let outdated = labels(own("a", "two"));
         assert!(ours.is(&outdated) && !ours.is_current(&outdated));
         assert!(!ours.is(&labels(own("b", "one"))));
-        for name in same.keys() {
+        let mut namesake = same.clone();
+        namesake.insert(UID_LABEL.into(), "other".into());
+        assert!(ours.is_a_namesakes(&namesake) && !ours.is_a_namesakes(&same));
+        for name in same.keys().filter(|name| *name != UID_LABEL) {
             let mut fewer = same.clone();
             fewer.remove(name);
             assert!(!ours.is(&fewer), "{name}");
