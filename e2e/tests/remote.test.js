@@ -67,7 +67,15 @@ describe("a remote sandbox", { concurrency: 3 }, () => {
     assert.deepEqual(await theirs.desktopProcesses(), []);
 
     await docker("rm", "--force", Id);
+    // Then a screen of this name in another cluster has it, with other settings, until its relay leaves.
+    const labels = { ...Config.Labels, "botscreen.dev/shape": "other" };
+    const options = Object.entries(labels).map(([name, value]) => `--label=${name}=${value}`);
+    const namesake = await sandboxes.container(container.name, "--stop-timeout=0", ...options);
+    await docker("exec", "--detach", namesake.name, "sh", "-c", "until [ -e /tmp/leave ]; do sleep 0.2; done");
     const heir = await place("made", "docker", settings);
+    await assertBlocked(heir, "ProfileInUse", /another screen of this name/);
+    await namesake.sh("touch /tmp/leave");
+    await eventually("its command to end", async () => !(await namesake.inspect()).ExecIDs?.length);
     assert.equal(String(await heir.bot.get("/files/note.txt")), "kept");
     await heir.bot.post("/stop");
   });
@@ -121,7 +129,7 @@ describe("a remote sandbox", { concurrency: 3 }, () => {
     const own = await place("own", "docker", { ...settings, user: "4242:4242", directory: "/srv/state" });
     await assertBlocked(own, "PackagesMissing", /xfdesktop/);
 
-    await cli.run("install", "own", "-y");
+    assert.partialDeepStrictEqual(await cli.json("install", "own", "-y"), { missing: ["xfdesktop"], installed: true });
     assert.equal((await own.bot.screenshot()).width, 640);
     assert.equal(await container.sh("ps -o uid= -C Xvnc"), "4242");
     await own.bot.post("/tabs", { url: "about:blank" });
@@ -152,9 +160,17 @@ describe("a remote sandbox", { concurrency: 3 }, () => {
     const unasked = await cli.attempt("install", "bare");
     assert.equal(unasked.code, exit.usage, unasked.stderr);
     assert.match(unasked.stdout + unasked.stderr, /apt-get install .*xfdesktop4/);
+    const { command, ...shown } = await cli.json("install", "bare", "--dry-run");
+    assert.deepEqual(shown, { missing: ["xfdesktop"], installed: false });
+    assert.match(command, /^sudo -n apt-get update && .* xfdesktop4/);
+    const declined = await cli.onTerminal(["install", "bare"], { typed: "\n" });
+    assert.equal(declined.code, exit.other, declined.stdout);
+    assert.match(declined.stdout, /Run it\? \[y\/N\].*nothing was installed/s);
     await host.sh("! command -v xfdesktop");
 
-    await cli.run("install", "bare", "-y");
+    const agreed = await cli.onTerminal(["install", "bare"], { typed: "y\n" });
+    assert.equal(agreed.code, 0, agreed.stdout);
+    assert.deepEqual(await cli.json("install", "bare"), { missing: [], command: null, installed: false });
     assert.equal((await bare.bot.screenshot()).width, 640);
     await bare.bot.post("/stop");
   });
