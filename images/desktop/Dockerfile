@@ -27,6 +27,7 @@ RUN printf '%s\n' force-unsafe-io 'path-exclude=/usr/share/man/*' 'path-exclude=
       fonts-dejavu-core fonts-liberation fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji \
       tzdata locales curl less nano procps unzip \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
+      /usr/share/icons/elementary-xfce-hidpi /usr/share/fonts/opentype/noto/NotoSerifCJK* \
  && localedef -i en_US -f UTF-8 en_US.UTF-8
 
 # Image layers keep whole seconds, and fontconfig rebuilds a cache whose folder's time has changed.
