@@ -26,7 +26,7 @@ run_folder() {
     ${N:+--test-name-pattern "$N"} "${files[@]}" || status=1
 }
 
-run_folder e2e/tests 2
+run_folder e2e/tests 3
 # These disturb the whole cluster.
 run_folder e2e/tests/alone 1
 ((found)) || die "no file in e2e/tests matches: $*"
