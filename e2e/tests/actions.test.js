@@ -75,6 +75,17 @@ test("every kind of click, and the wheel, arrive with their keys held", async ()
   });
 });
 
+test("double and triple clicks in a row are each counted right", async () => {
+  const page = await openInputPage(bot, site);
+  const pair = [
+    { action: "double_click", coordinate: [page.bin[0] + 100, page.bin[1]] },
+    { action: "triple_click", coordinate: [page.bin[0] + 200, page.bin[1]] },
+  ];
+  await bot.act(...Array(15).fill(pair).flat());
+  const counts = (events) => presses(events).map(({ detail }) => detail);
+  await page.expect(({ events }) => assert.equal(counts(events).join(""), "12123".repeat(15)));
+});
+
 test("a click where the pointer already is happens, and so does one at 0,0", async () => {
   const page = await openInputPage(bot, site);
   await bot.act(key("F11"));

@@ -23,6 +23,8 @@ pub struct Backlog {
     clicks: u32,
     /// The latest input that no settled picture has shown yet.
     pub unseen_input: Option<Instant>,
+    /// When the server had stamped the latest press of a button.
+    pub last_press: Option<Instant>,
     questions: u32,
 }
 

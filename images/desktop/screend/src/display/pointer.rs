@@ -1,13 +1,13 @@
 //! Moves the pointer and presses its buttons.
 
 use super::{Job, Outcome};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use x11rb::protocol::xproto::{
     BUTTON_PRESS_EVENT, BUTTON_RELEASE_EVENT, ConnectionExt, MOTION_NOTIFY_EVENT,
 };
 
 /// Chromium takes two clicks with the same time stamp for one.
-const CLICK_GAP: Duration = Duration::from_millis(10);
+const CLICK_GAP: Duration = Duration::from_millis(5);
 /// About one frame: browsers merge the moves within one.
 const MOVE_GAP: Duration = Duration::from_millis(17);
 const HOVER_GAP: Duration = Duration::from_millis(60);
@@ -29,7 +29,15 @@ impl Job {
     }
 
     pub fn press_button(&self, button: u8) -> Outcome<()> {
-        self.inject(BUTTON_PRESS_EVENT, button, (0, 0))
+        let last = self.backlog.lock().unwrap().last_press;
+        if let Some(left) = last.and_then(|last| CLICK_GAP.checked_sub(last.elapsed())) {
+            self.pause(left)?;
+        }
+        self.inject(BUTTON_PRESS_EVENT, button, (0, 0))?;
+        // The server stamps a press when it reads it, which on a busy machine is not when it was sent.
+        self.round_trip()?;
+        self.backlog.lock().unwrap().last_press = Some(Instant::now());
+        Ok(())
     }
 
     pub fn release_button(&self, button: u8) -> Outcome<()> {
@@ -37,10 +45,7 @@ impl Job {
     }
 
     pub fn click(&self, button: u8, times: u32) -> Outcome<()> {
-        for time in 0..times {
-            if time > 0 {
-                self.pause(CLICK_GAP)?;
-            }
+        for _ in 0..times {
             self.press_button(button)?;
             self.release_button(button)?;
         }
