@@ -12,11 +12,13 @@ const MOST = 0.7;
 const PACKAGES = [
   {
     launcher: ["npx", "-y"],
+    alone: { install: ["npm", "install", "--prefix=/tmp"], program: "/tmp/node_modules/.bin/mcp-server-everything" },
     spec: { registry: "npm", package: "@modelcontextprotocol/server-everything", args: [] },
     call: { tool: "echo", args: { message: "awake" }, answer: /awake/ },
   },
   {
     launcher: ["uvx"],
+    alone: { install: ["uv", "tool", "install", "--compile-bytecode"], program: "/tmp/.local/bin/mcp-server-time" },
     spec: { registry: "pypi", package: "mcp-server-time", args: ["--local-timezone=UTC"] },
     call: { tool: "get_current_time", args: { timezone: "Asia/Tokyo" }, answer: /\+09:00/ },
   },
@@ -32,7 +34,7 @@ cd; exec "$@"`;
 
 /** @param {import("../report.js").Report} report */
 export default async function servers(report) {
-  const [starts] = setting("STARTS", 5);
+  const [starts] = setting("STARTS", 9);
   const namespace = await report.namespace();
   const made = await Promise.all(PACKAGES.map(({ spec }) => createServer(namespace, spec.registry, spec)));
   await made[0].call(PACKAGES[0].call.tool, PACKAGES[0].call.args);
@@ -47,8 +49,10 @@ export default async function servers(report) {
     spec: { volumes: volumes.filter((/** @type {any} */ volume) => volume.name === "registry") },
   });
   const script = readFileSync(new URL("../first-list.js", import.meta.url), "utf8");
+  /** @param {string[]} command */
+  const inStock = (command) => namespace.kubectl(["exec", "stock", "--", "sh", "-c", WITH_REGISTRY, "sh", ...command]);
 
-  for (const [index, { launcher, spec, call }] of PACKAGES.entries()) {
+  for (const [index, { launcher, alone, spec, call }] of PACKAGES.entries()) {
     const server = made[index];
     const { resolvedVersion, tools } = (await server.resource()).status;
     const client = await (await LeanCaller.from(await server.caller())).mcp();
@@ -62,19 +66,21 @@ export default async function servers(report) {
       const answered = Date.now();
       return answered - (await runnerStart(server));
     };
-    const baseline = async () => {
-      const command = [...launcher, `${spec.package}@${resolvedVersion}`, ...spec.args];
-      const node = ["node", "--input-type=module", "--eval", script, "--", ...command];
-      const listed = JSON.parse(
-        await namespace.kubectl(["exec", "stock", "--", "sh", "-c", WITH_REGISTRY, "sh", ...node]),
-      );
+    const release = `${spec.package}@${resolvedVersion}`;
+    /** @param {string[]} command */
+    const startedBy = (command) => async () => {
+      const node = ["node", "--input-type=module", "--eval", script, "--"];
+      const listed = JSON.parse(await inStock([...node, ...command, ...spec.args]));
       assert.deepEqual(listed.tools.toSorted(), tools.toSorted());
       return listed.ms;
     };
-    const times = await inTurn(starts, { ours, baseline });
+    await inStock([...alone.install, release]);
+    const [baseline, floor] = [startedBy([...launcher, release]), startedBy([alone.program])];
+    const times = await inTurn(starts, { ours, baseline, floor });
     const name = `${spec.package} ${resolvedVersion}`;
     report.samples(`${name}, ours`, times.ours);
     report.samples(`${name}, ${launcher.join(" ")}`, times.baseline);
+    report.samples(`${name}, the installed program alone`, times.floor);
     const ratio = times.ours.median / times.baseline.median;
     report.target(`it starts in at most ${MOST} times ${launcher[0]}'s time: ${ratio.toFixed(2)}`, ratio <= MOST);
   }

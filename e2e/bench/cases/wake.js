@@ -67,16 +67,17 @@ export default async function wake(report) {
  */
 async function untilUp(namespace, spec, isUp) {
   const pods = `/api/v1/namespaces/${namespace}/pods`;
-  const watch = await send("GET", `${pods}?watch=true&timeoutSeconds=120`);
+  // Without a version the API server waits for its cache to reach etcd's latest, and may give up.
+  const watch = await send("GET", `${pods}?watch=true&resourceVersion=0&timeoutSeconds=120`);
   const began = performance.now();
-  await callApi("POST", pods, { metadata: { name: "other" }, spec });
+  const { metadata } = await callApi("POST", pods, { metadata: { name: "other" }, spec });
   let pod;
   try {
     for await (const line of createInterface({ input: watch })) {
       pod = JSON.parse(line).object;
-      if (await isUp(pod)) return performance.now() - began;
+      if (pod.metadata.uid === metadata.uid && (await isUp(pod))) return performance.now() - began;
     }
-    throw new Error(`the pod did not come up: ${JSON.stringify(pod?.status)}`);
+    throw new Error(`the pod did not come up: ${JSON.stringify(pod)}`);
   } finally {
     watch.on("error", () => {}).destroy();
     await callApi("DELETE", `${pods}/other?gracePeriodSeconds=1`);
