@@ -102,8 +102,14 @@ export class Namespace {
    * @param {string} pod
    * @param {string} script
    */
-  sh(pod, script) {
-    return this.kubectl(["exec", pod, "--", "sh", "-c", script]);
+  async sh(pod, script) {
+    // A desktop can answer before the kubelet knows its container. The script has not run then.
+    const { result } = await eventually(`the kubelet to know ${pod}'s container`, async () => {
+      const result = this.kubectl(["exec", pod, "--", "sh", "-c", script]);
+      const failure = await result.then(() => "", String);
+      return !failure.includes("unable to upgrade connection: container not found") && { result };
+    });
+    return result;
   }
 }
 
