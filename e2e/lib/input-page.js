@@ -37,5 +37,7 @@ export async function openInputPage(bot, site) {
   await expect(({ events }) => assert.equal(events.length, 2), 0);
   /** @param {string} text */
   const expectText = (text) => expect((state) => assert.equal(state.text, text));
-  return { field, pad, card, bin, expect, expectText };
+  /** @returns {Promise<InputState[]>} */
+  const history = () => site.recorded(run);
+  return { field, pad, card, bin, expect, expectText, history };
 }

@@ -29,6 +29,11 @@ test("the dock opens a terminal and the files, and windows are listed and focuse
   assert.equal((await bot.post(`/windows/${terminal.id}/focus`)).focused, true);
   await assert.rejects(bot.post("/windows/7/focus"), { code: "not_found", message: "there is no window 7" });
 
+  // The window manager counts these clicks itself, while screend asks it whether it has had the first.
+  const { x, y, width } = (await bot.get("/windows"))[0];
+  await bot.act({ action: "double_click", coordinate: [x + 100, y - 10] });
+  await eventually("the title bar to maximise it", async () => (await bot.get("/windows"))[0].width > width);
+
   await bot.act(type(`echo '${unicode}' > typed; xdg-open ${site.url}/from-xdg-open; exit\n`));
   await eventually("the file", async () => assert.equal(`${await bot.get("/files/typed")}`, `${unicode}\n`));
   await eventually("the page", async () => (await site.requests("/from-xdg-open")).length > 0);
@@ -49,9 +54,11 @@ test("keys go by the names of xdotool, browsers and OpenAI, and can be repeated 
   await bot.act({ ...key("ArrowLeft"), repeat: 2 }, key("BackSpace End Enter shift+x"));
   await page.expectText("acd\nX");
 
-  const held = bot.act({ action: "hold_key", text: "shift", duration: 3 });
-  await page.expect(({ down }) => assert.deepEqual(down, ["ShiftLeft"]));
-  await held;
+  const before = (await page.history()).length;
+  await bot.act({ action: "hold_key", text: "shift", duration: 3 });
+  await eventually("Shift to have been held", async () =>
+    (await page.history()).slice(before).some(({ down }) => `${down}` === "ShiftLeft"),
+  );
   await page.expect(({ down }) => assert.deepEqual(down, []));
 });
 
@@ -84,6 +91,20 @@ test("double and triple clicks in a row are each counted right", async () => {
   await bot.act(...Array(15).fill(pair).flat());
   const counts = (events) => presses(events).map(({ detail }) => detail);
   await page.expect(({ events }) => assert.equal(counts(events).join(""), "12123".repeat(15)));
+});
+
+test("no click is lost while the window manager keeps stalling", async (t) => {
+  const page = await openInputPage(bot, site);
+  await screen.sh("touch /tmp/stall");
+  // The times are the fault: 15 ms stopped, and under 1 ms to run, so that it stops in the midst of a click.
+  const stalling = screen.sh(`timeout 300 bash -c 'exec 9<> <(:); wm=$(pgrep -x xfwm4); while [ -e /tmp/stall ]; do
+    kill -STOP $wm; read -u9 -t 0.015; kill -CONT $wm; read -u9 -t 0.000$((RANDOM % 9 + 1)); done; true'`);
+  t.after(() => Promise.all([screen.sh("rm /tmp/stall"), stalling]));
+  const batch = Array(50).fill({ action: "triple_click", coordinate: page.bin });
+  for (let round = 1; round <= 3; round++) {
+    await bot.act(...batch);
+    await page.expect(({ events }) => assert.equal(presses(events).length, 150 * round));
+  }
 });
 
 test("a click where the pointer already is happens, and so does one at 0,0", async () => {
