@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 
-export const keysyms = { control: 0xffe3, altGr: 0xfe03 };
+export const keysyms = { shift: 0xffe1, control: 0xffe3, altGr: 0xfe03 };
 const [raw, extendedButtons] = [0, -316];
 
 /** @type {(...fields: [bytes: number, value: number][]) => Buffer} big-endian fields */

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { connectPlaywright, killChromium } from "../lib/cdp.js";
+import { chromiums, connectPlaywright, killChromium } from "../lib/cdp.js";
 import { createScreen, eventually, startSite, testNamespace } from "../lib/index.js";
+import { keysyms, rfb, Viewer } from "../lib/viewer.js";
 
 const ns = await testNamespace("logins");
 const [site, screen] = await Promise.all([startSite(ns), createScreen(ns, "a")]);
@@ -85,4 +86,45 @@ test("the hand-back writes the cookies also when only a private context has a pa
   await ada.delete("/lease");
   await killChromium(screen);
   await assertCookiesOf("private");
+});
+
+test("log in, close the browser's window, hand back, Chromium is killed: still logged in", async (t) => {
+  await signInAs("closed");
+  const viewer = await Viewer.connect(ada);
+  t.after(() => viewer.close());
+  const held = (down) => [keysyms.control, keysyms.shift].map((symbol) => rfb.key(symbol, down));
+  // Away from the pointer, which Xvnc draws into the picture.
+  const showsPage = async () => `${await viewer.look([200, 400])}` === "255,255,255";
+  await eventually("the window", showsPage);
+  viewer.send(rfb.click([600, 400]), ...held(true), rfb.text("W"), ...held(false));
+  await eventually("the window to close", async () => !(await showsPage()));
+  await ada.delete("/lease");
+  await eventually("no window to be left", async () => (await bot.get("/windows")).length === 0);
+  // Without a window, it may have ended by itself.
+  await killChromium(screen).catch(async () => assert.deepEqual(await chromiums(screen), []));
+  await assertCookiesOf("closed");
+});
+
+test("log in, the tab crashes, hand back, Chromium is killed: still logged in", async () => {
+  await signInAs("crashed");
+  const renderers = await screen.sh("pgrep -d, -f 'type=[r]enderer' && pkill -KILL -f 'type=[r]enderer'");
+  await eventually("Chromium to reap them", () => screen.sh(`! ps -p ${renderers}`));
+  await ada.delete("/lease");
+  await killChromium(screen);
+  await assertCookiesOf("crashed");
+});
+
+test("after a hand-back with no window, the next one opens in full view", async () => {
+  await ada.post("/start");
+  await bot.post("/tabs", { url: account });
+  await eventually("the window", async () => (await bot.get("/windows"))[0]?.focused ?? false);
+  await bot.act({ action: "key", text: "ctrl+shift+w" });
+  await eventually("the window to close", async () => (await bot.get("/windows")).length === 0);
+  await ada.post("/lease");
+  await ada.delete("/lease");
+  await bot.post("/tabs", { url: account });
+  await eventually("one maximised window", async () => {
+    const windows = (await bot.get("/windows")).map(({ width, minimized }) => ({ width, minimized }));
+    assert.deepEqual(windows, [{ width: 1440, minimized: false }]);
+  });
 });

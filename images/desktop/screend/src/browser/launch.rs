@@ -51,6 +51,8 @@ const FLAGS: &[&str] = &[
     "--disable-background-timer-throttling",
     "--disable-backgrounding-occluded-windows",
     "--disable-renderer-backgrounding",
+    // A bot may click before a new page's first frame, and Chromium would drop that.
+    "--allow-pre-commit-input",
     // One pixel of a page is one pixel of the screen, and a scroll is over at once.
     "--force-device-scale-factor=1",
     "--disable-smooth-scrolling",

@@ -6,6 +6,7 @@
 //! ```
 
 mod cdp;
+mod cookies;
 mod diagnosis;
 mod launch;
 mod navigate;
@@ -17,7 +18,7 @@ mod tabs;
 
 pub use routes::routes;
 
-use crate::process::{Child, Children};
+use crate::process::{Child, Children, Exit};
 use crate::{control::RunningFlag, isolation::Isolation, paths::Paths};
 use botscreen_protocol::{Error, isolation::BrowserSandbox, settings::Settings};
 use cdp::{End, Failure, Hub, Link, Owner};
@@ -34,8 +35,6 @@ use url::Url;
 const PATIENCE: Duration = Duration::from_secs(8);
 const TIDY_INTERVAL: Duration = Duration::from_secs(10);
 const STALLED_DOWNLOAD: Duration = Duration::from_secs(120);
-/// No page can have this origin, so clearing its cookies deletes nothing.
-const UNUSED_ORIGIN: &str = "https://flush.botscreen.invalid";
 
 pub struct Context {
     pub settings: Settings,
@@ -97,14 +96,23 @@ impl Browser {
 
     /// Writes the cookies to disk now, or gives false. Chromium would wait up to 30 s.
     pub async fn flush_logins(&self) -> bool {
-        if let Some(instance) = self.running() {
-            let flushed = timeout(PATIENCE, flush_cookies(&instance.hub)).await;
-            if let Err(failure) = flushed.unwrap_or(Err(Failure::Silent)) {
-                tracing::warn!(?failure, "the browser did not write its cookies");
-                return false;
+        let Some(Instance { hub, child, .. }) = self.latest().filter(|it| !it.over.is_cancelled())
+        else {
+            return true;
+        };
+        let flush = async {
+            match cookies::flush(&hub).await {
+                // One whose last window was closed writes them as it ends.
+                Err(_) if hub.is_gone() && child.exited().await == Exit::Code(0) => Ok(()),
+                flushed => flushed,
             }
-        }
-        true
+        };
+        let flushed = timeout(PATIENCE, flush).await;
+        (flushed.unwrap_or(Err(Failure::Silent)))
+            .inspect_err(|failure| {
+                tracing::warn!(?failure, "the browser did not write its cookies")
+            })
+            .is_ok()
     }
 
     /// Ends Chromium with its logins on disk. A later call starts it again.
@@ -248,7 +256,7 @@ impl Instance {
     async fn close(&self) {
         // SIGTERM would lose the newest cookies. They are written first in case the closing hangs.
         let politely = async {
-            drop(flush_cookies(&self.hub).await);
+            drop(cookies::flush(&self.hub).await);
             if let Ok(mut link) = link_to(&self.hub, Owner::Screend).await {
                 link.tell("", "Browser.close", json!({})).await;
                 self.child.exited().await;
@@ -279,27 +287,4 @@ async fn enter(hub: Arc<Hub>, owner: Owner, page: &str) -> Result<Visit, Failure
         link,
         first_tab,
     })
-}
-
-/// CDP has no command for this, but clearing an origin's cookies writes all the others. That takes
-/// a page of the stored profile, and the open ones may all be in private contexts.
-async fn flush_cookies(hub: &Arc<Hub>) -> Result<(), Failure> {
-    let mut link = link_to(hub, Owner::Screend).await?;
-    let contexts = link.browser("Target.getBrowserContexts", json!({})).await?;
-    let mut pages = tabs::targets(&mut link, "page").await?.into_iter();
-    let stored = pages.find(|page| contexts["defaultBrowserContextId"] == *page.browser_context_id);
-    let page = match stored {
-        Some(page) => page.target_id,
-        // A hidden page ends with the link.
-        None => {
-            let params = json!({"url": "about:blank", "hidden": true, "background": true});
-            let made = link.browser("Target.createTarget", params).await?;
-            made["targetId"].as_str().unwrap_or_default().into()
-        }
-    };
-    let session = link.attach(&page).await?;
-    let params = json!({"origin": UNUSED_ORIGIN, "storageTypes": "cookies"});
-    link.call(&session, "Storage.clearDataForOrigin", params)
-        .await?;
-    Ok(())
 }
