@@ -535,7 +535,7 @@ spec:
             capabilities: {drop: [ALL]}
           resources:
             limits:
-              memory: 1Gi
+              memory: 2Gi
             requests:
               cpu: 25m
               memory: 64Mi

@@ -112,7 +112,7 @@ gateway:
   extraAudiences: []
   resources:
     requests: {cpu: 25m, memory: 64Mi}
-    limits: {memory: 1Gi}
+    limits: {memory: 2Gi}
   nodeSelector: {}
   tolerations: []
   # Each replaces the default, which prefers different nodes and zones.

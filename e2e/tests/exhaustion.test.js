@@ -50,6 +50,21 @@ test("a flood on one screen is refused past the limit, and leaves another screen
   });
 });
 
+test("a body counts by the memory that its values take, until its call ends", async () => {
+  const [[flooder], [person]] = await Promise.all([bot, ada].map(atEachGateway));
+  const mcp = await flooder.mcp();
+  await flooder.post("/help", { reason: "ballast" });
+  // 180 kB each, and three quarters of the share once parsed.
+  const params = { name: "wait_for_handback", arguments: {}, _meta: { ballast: Array(90_000).fill(0) } };
+  const calls = [mcp.callTool(params), mcp.callTool(params)];
+  await assert.rejects(Promise.race(calls), /limit of 256 calls in flight/);
+  await person.post("/lease");
+  await person.delete("/lease");
+  assert.match((await Promise.any(calls)).content[0].text, /^handed_back/);
+  await eventually("the room to be free", () => mcp.callTool(params));
+  await mcp.close();
+});
+
 test("CDP clients that read nothing are cut off once they hold too much together, and a prompt one goes on", async (t) => {
   const { id } = await bot.post("/tabs", { url: "about:blank" });
   const connect = () => connectSocket(t, bot, `/cdp/devtools/page/${id}`);

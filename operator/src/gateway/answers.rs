@@ -34,7 +34,7 @@ pub const SMALL: usize = 64 * 1024;
 const SHARE_BYTES: usize = LARGE_ANSWER;
 /// Parsing and encoding copy an answer, so the gateway's memory limit allows for three times this.
 const ALL_BYTES: usize = 4 * SHARE_BYTES;
-/// How long an answer may take to come in, and again to go out.
+/// How long a body or an answer may take to come in, and an answer again to go out.
 pub const TRANSFER: Duration = Duration::from_secs(60);
 const WAIT_FOR_ROOM: Duration = Duration::from_secs(90);
 

@@ -237,6 +237,12 @@ pub async fn wait_for_handback(permit: &Permit, seconds: u64) -> Result<HandBack
                 0 => return Ok(HandBackWait::StillHeld),
                 _ => tokio::time::sleep(RESTART_PAUSE).await,
             },
+            // One connection failed, and the desktop is still there.
+            (Code::Unavailable, false)
+                if left > 0 && permit.screen.now().running_target().is_ok() =>
+            {
+                tokio::time::sleep(RESTART_PAUSE).await
+            }
             (Code::NotRunning, false) => return Ok(HandBackWait::NothingToWaitFor),
             _ => return Err(error),
         }

@@ -12,6 +12,7 @@
 
 mod actions;
 mod address;
+mod admission;
 mod answers;
 mod audit;
 mod auth;
@@ -94,6 +95,7 @@ struct Gateway {
     pods: Pods,
     screens: Arc<mirror::Mirror<BotScreen>>,
     servers: Arc<mirror::Mirror<PackageServer>>,
+    bodies: admission::Bodies,
     bot_server_limit: usize,
     reviews: auth::Reviews,
     listings: auth::Listings,
@@ -120,6 +122,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let gateway = Arc::new(Gateway {
         screens: mirror::Mirror::watch(&source, pods.clone()).await?,
         servers: mirror::Mirror::watch(&source, pods.clone()).await?,
+        bodies: admission::Bodies::default(),
         bot_server_limit: args.bot_server_limit,
         listings: auth::Listings::default(),
         reviews: auth::Reviews::new(client.clone(), args.extra_audiences, args.token_reviews),

@@ -1,5 +1,6 @@
 //! Reading a request's body and query, and answering a failure, all in the API's one error shape.
 
+use super::{admission::Admission, answers::TRANSFER};
 use axum::{
     Json,
     body::Body,
@@ -7,13 +8,17 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use botscreen_protocol::{Code, Error, limits};
+use futures::StreamExt;
 use http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts};
-use http_body_util::LengthLimitError;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use std::time::Duration;
+use tokio::time::{Instant, timeout_at};
 
 /// Once parsed, a body of tiny objects takes up to a hundred times its size, in memory that all screens share.
 const BODY_VALUES: usize = 100_000;
+/// About what the largest kind, an object of one member, takes once it is parsed.
+const VALUE_BYTES: usize = 512;
 
 pub type Reply<T = Response> = Result<T, Refusal>;
 
@@ -52,7 +57,7 @@ impl<S: Sync, T: DeserializeOwned, const MOST: usize> FromRequest<S> for JsonBod
 
     async fn from_request(request: Request, _: &S) -> Reply<Self> {
         let (parts, body) = request.into_parts();
-        let bytes = bounded_body(&parts.headers, body, MOST).await?;
+        let bytes = bounded_body(&parts, body, MOST).await?;
         // Files saved on Windows often begin with a byte-order mark.
         let text = bytes
             .strip_prefix(b"\xef\xbb\xbf")
@@ -64,23 +69,39 @@ impl<S: Sync, T: DeserializeOwned, const MOST: usize> FromRequest<S> for JsonBod
     }
 }
 
-/// A body of at most `most` bytes that is safe to parse as JSON.
-pub async fn bounded_body(
-    headers: &HeaderMap,
+/// A body of at most `most` bytes that is safe to parse as JSON. It counts against the call's admission.
+pub async fn bounded_body(parts: &Parts, body: Body, most: usize) -> Result<Vec<u8>, Error> {
+    read_within(TRANSFER, parts, body, most).await
+}
+
+async fn read_within(
+    patience: Duration,
+    parts: &Parts,
     body: Body,
     most: usize,
-) -> Result<bytes::Bytes, Error> {
-    check_length("the request body", headers, most as u64)?;
-    let bytes = axum::body::to_bytes(body, most).await.map_err(|error| {
-        match error.into_inner().is::<LengthLimitError>() {
-            true => Error::new(
-                Code::TooLarge,
-                format!("the request body is over the limit of {most} bytes"),
-            ),
-            false => Error::invalid("the request body broke off"),
+) -> Result<Vec<u8>, Error> {
+    check_length("the request body", &parts.headers, most as u64)?;
+    let admission = parts.extensions.get::<Admission>();
+    let takes = |bytes| admission.map_or(Ok(()), |admission| admission.grow_to(bytes));
+    let (mut bytes, mut frames) = (Vec::new(), body.into_data_stream());
+    let deadline = Instant::now() + patience;
+    let late = |_| {
+        Error::invalid(format!(
+            "the request body did not arrive within {patience:?}"
+        ))
+    };
+    while let Some(frame) = timeout_at(deadline, frames.next()).await.map_err(late)? {
+        let frame = frame.map_err(|_| Error::invalid("the request body broke off"))?;
+        if bytes.len() + frame.len() > most {
+            let message = format!("the request body is over the limit of {most} bytes");
+            return Err(Error::new(Code::TooLarge, message));
         }
-    })?;
-    limits::check_count("the request body", values(&bytes), BODY_VALUES, "values")?;
+        takes(bytes.len() + frame.len())?;
+        bytes.extend_from_slice(&frame);
+    }
+    let values = values(&bytes);
+    limits::check_count("the request body", values, BODY_VALUES, "values")?;
+    takes(bytes.len() + values * VALUE_BYTES)?;
     Ok(bytes)
 }
 
@@ -108,7 +129,7 @@ fn declared_length(headers: &HeaderMap) -> usize {
     length.and_then(|text| text.parse().ok()).unwrap_or(0)
 }
 
-/// The most memory that a request's body can take. Larger ones are refused, or stream through.
+/// The most bytes of a request's body that are kept. Larger ones are refused, or stream through.
 pub fn body_bound(headers: &HeaderMap) -> usize {
     match headers.contains_key(header::TRANSFER_ENCODING) {
         true => limits::REQUEST_BYTES,
@@ -157,7 +178,10 @@ pub struct Force {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{
+        super::admission::{Bodies, Share},
+        *,
+    };
 
     async fn read<const MOST: usize>(body: String) -> Result<Value, String> {
         let read = JsonBody::<Value, MOST>::from_request(Request::new(body.into()), &()).await;
@@ -179,5 +203,38 @@ mod tests {
         );
         let text = Value::from(r#"\",[{"#.repeat(BODY_VALUES));
         assert_eq!(read::<MOST>(text.to_string()).await.unwrap(), text);
+    }
+
+    #[tokio::test]
+    async fn a_body_that_never_ends_is_given_up() {
+        let endless = Body::from_stream(futures::stream::pending::<std::io::Result<Vec<u8>>>());
+        let read = read_within(
+            Duration::from_millis(1),
+            &Request::new(()).into_parts().0,
+            endless,
+            8,
+        )
+        .await;
+        assert_eq!(
+            read.unwrap_err().message,
+            "the request body did not arrive within 1ms"
+        );
+    }
+
+    #[tokio::test]
+    async fn the_largest_body_fits_a_share_and_a_small_one_of_many_values_counts_as_large() {
+        let (bodies, share) = (Bodies::default(), Share::new("screen"));
+        let hold = async |body: String| {
+            let (mut parts, ()) = Request::new(()).into_parts();
+            let admission = share.admit(&bodies, body.len()).unwrap();
+            parts.extensions.insert(admission.clone());
+            let read = bounded_body(&parts, body.into(), limits::REQUEST_BYTES).await;
+            read.map(|_| admission).map_err(|error| error.code)
+        };
+        let list = Value::from(vec![0; BODY_VALUES]).to_string();
+        let padding = " ".repeat(limits::REQUEST_BYTES - list.len());
+        hold(padding + &list).await.unwrap();
+        let _first = hold(list.clone()).await.unwrap();
+        assert_eq!(hold(list).await.err(), Some(Code::TooMany));
     }
 }

@@ -13,7 +13,12 @@ pub use permit::{Permit, Visitor};
 pub use reviews::Reviews;
 pub use server::ServerPermit;
 
-use super::{Gateway, address, reply::text_header, screens::Screen};
+use super::{
+    Gateway, address,
+    admission::{Admission, Share},
+    reply::{body_bound, text_header},
+    screens::Screen,
+};
 use axum::extract::{FromRequestParts, Path};
 use botscreen_crds::{
     names::{BOT_TOKEN_PREFIX, CDP_TOKEN_PREFIX},
@@ -215,6 +220,13 @@ async fn named(parts: &mut Parts) -> Result<(String, String), Error> {
     let named = Path::<Named>::from_request_parts(parts, &()).await;
     let Path(named) = named.map_err(|_| Error::invalid("the path is not valid UTF-8"))?;
     Ok((named.namespace, named.name))
+}
+
+/// Leaves a copy with the request, for whoever reads its body.
+fn admit(parts: &mut Parts, gateway: &Gateway, share: &Share) -> Result<Admission, Error> {
+    let admission = share.admit(&gateway.bodies, body_bound(&parts.headers))?;
+    parts.extensions.insert(admission.clone());
+    Ok(admission)
 }
 
 /// A screen, a namespace (no name) or the cluster (neither).

@@ -1,17 +1,17 @@
 //! The extractor that stands before every route of a screen.
 
-use super::{Credential, Grant, Place, Rights, WATCH_LAG, named};
+use super::{Credential, Grant, Place, Rights, WATCH_LAG, admit, named};
 use crate::gateway::{
     Gateway,
+    admission::{Admission, Share},
     answers::{Claim, Room},
-    reply::{Refusal, Reply, body_bound},
+    reply::{Refusal, Reply},
     screens::Screen,
 };
 use axum::extract::FromRequestParts;
 use botscreen_protocol::{Code, Error, gateway::Access, screend::Caller};
 use http::request::Parts;
 use std::{sync::Arc, time::Duration};
-use tokio::sync::OwnedSemaphorePermit;
 
 /// How often the caller of an open stream is checked again.
 const RECHECK: Duration = Duration::from_secs(15);
@@ -25,7 +25,7 @@ pub struct Permit {
     pub claim: Claim,
     credential: Credential,
     rights: Rights,
-    _call: Arc<OwnedSemaphorePermit>,
+    _call: Admission,
 }
 
 /// A caller's credential, not yet held against any screen.
@@ -71,23 +71,20 @@ impl Permit {
             Some(screen) => screen,
             None => gateway.screens.expect(&namespace, &name, WATCH_LAG).await?,
         };
-        let call = screen.admit(rights.person.is_some(), body_bound(&parts.headers))?;
+        let call = admit(parts, gateway, share(&screen, &rights))?;
         Ok(Self {
             gateway: gateway.clone(),
             screen,
             claim: Claim::of(parts),
             credential,
             rights,
-            _call: Arc::new(call),
+            _call: call,
         })
     }
 
     /// The share of the gateway's memory that this caller's large answers count against.
     pub fn share(&self) -> &Room {
-        match self.rights.person {
-            Some(_) => &self.screen.person_answers,
-            None => &self.screen.bot_answers,
-        }
+        &share(&self.screen, &self.rights).answers
     }
 
     /// The person's grant, if the caller is one.
@@ -158,5 +155,12 @@ impl Permit {
                 _ => return,
             }
         }
+    }
+}
+
+fn share<'a>(screen: &'a Screen, rights: &Rights) -> &'a Share {
+    match rights.person {
+        Some(_) => &screen.people,
+        None => &screen.bots,
     }
 }

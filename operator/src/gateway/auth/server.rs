@@ -1,9 +1,10 @@
 //! The extractor that stands before a PackageServer's route.
 
-use super::{Credential, Place, Right, WATCH_LAG, named, token_hash, unauthenticated};
+use super::{Credential, Place, Right, WATCH_LAG, admit, named, token_hash, unauthenticated};
 use crate::gateway::{
     Gateway,
-    reply::{Refusal, Reply, body_bound},
+    admission::Admission,
+    reply::{Refusal, Reply},
     servers::{self, Server},
 };
 use axum::extract::FromRequestParts;
@@ -11,14 +12,13 @@ use botscreen_crds::server::PackageServer;
 use botscreen_protocol::{Code, Error};
 use http::request::Parts;
 use std::sync::Arc;
-use tokio::sync::OwnedSemaphorePermit;
 
 /// A caller who may use a server: by its own token, as its screen's bot, or by RBAC.
 #[derive(Clone)]
 pub struct ServerPermit {
     pub gateway: Arc<Gateway>,
     pub server: Arc<Server>,
-    _call: Arc<OwnedSemaphorePermit>,
+    _call: Admission,
 }
 
 impl FromRequestParts<Arc<Gateway>> for ServerPermit {
@@ -37,7 +37,7 @@ impl FromRequestParts<Arc<Gateway>> for ServerPermit {
             Some(server) => server,
             None => gateway.servers.expect(&namespace, &name, WATCH_LAG).await?,
         };
-        let call = Arc::new(server.admit(false, body_bound(&parts.headers))?);
+        let call = admit(parts, gateway, &server.bots)?;
         Ok(Self {
             gateway: gateway.clone(),
             server,

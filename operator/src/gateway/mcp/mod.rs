@@ -33,7 +33,7 @@ pub async fn serve_server(permit: ServerPermit, request: Request) -> Reply {
 
 async fn answer(endpoint: impl ServerHandler + Clone, request: Request) -> Reply {
     let (parts, body) = request.into_parts();
-    let body = reply::bounded_body(&parts.headers, body, limits::REQUEST_BYTES).await?;
+    let body = reply::bounded_body(&parts, body, limits::REQUEST_BYTES).await?;
     // The Host check guards servers without authentication from DNS rebinding; this one has a token.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)

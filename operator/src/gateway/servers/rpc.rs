@@ -128,7 +128,7 @@ async fn read<F: Future<Output = ()>>(
         let mut part = (&mut reader).take(answers::SMALL as u64);
         let mut reading = part.read_until(b'\n', &mut line).await;
         if line.len() == answers::SMALL && !line.ends_with(b"\n") {
-            claim.reserve(&server.bot_answers, LINE_BYTES).await?;
+            claim.reserve(&server.bots.answers, LINE_BYTES).await?;
             part.set_limit((LINE_BYTES - answers::SMALL) as u64);
             let rest = tokio::time::timeout(answers::TRANSFER, part.read_until(b'\n', &mut line));
             reading = rest.await.unwrap_or_else(|elapsed| Err(elapsed.into()));

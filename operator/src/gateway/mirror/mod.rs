@@ -1,17 +1,16 @@
 //! What this replica knows of each resource of a kind: the resource, from a watch, and its pod's
 //! status, from a long poll.
 
-use super::answers::Room;
+mod poll;
+
+use super::admission::Share;
 use crate::{
-    pods::{self, Call, Pods, Target},
+    pods::{Pods, Target},
     watch::{Change, Key, Source, key},
 };
 use anyhow::Context;
 use botscreen_crds::{RunRequest, run_request::MalformedRequest};
-use botscreen_protocol::{
-    Code, Error,
-    screend::{self, Caller},
-};
+use botscreen_protocol::{Code, Error};
 use futures::StreamExt;
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Resource, ResourceExt, core::DeserializeGuard};
@@ -21,16 +20,8 @@ use std::{
     sync::{Arc, Mutex, RwLock},
     time::{Duration, Instant},
 };
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
-
-/// Calls in flight on one resource, for bots and for people each, so that a flood on one
-/// starves neither the others nor the person who comes to stop it.
-const CALLS_IN_FLIGHT: usize = 256;
-/// A body counts as one more call for each so many bytes, which bounds the memory that bodies take.
-const BYTES_PER_CALL: usize = 256 * 1024;
-/// The pause between polls of a pod: the least, and the most for one that stays silent.
-const POLL_PAUSE: (Duration, Duration) = (Duration::from_millis(10), Duration::from_secs(1));
 
 /// A kind of resource with a pod that starts on request.
 pub trait Kind:
@@ -93,10 +84,8 @@ pub struct Mirrored<K: Kind> {
     pub namespace: String,
     pub name: String,
     pub uid: String,
-    bot_calls: Arc<Semaphore>,
-    person_calls: Arc<Semaphore>,
-    pub bot_answers: Room,
-    pub person_answers: Room,
+    pub bots: Share,
+    pub people: Share,
     /// The resource version on which this replica last wrote a run request.
     pub requested_on: tokio::sync::Mutex<Option<String>>,
     /// When this replica last told people of a request for help.
@@ -107,23 +96,6 @@ pub struct Mirrored<K: Kind> {
 impl<K: Kind> Mirrored<K> {
     pub fn now(&self) -> Snapshot<K> {
         self.state.borrow().clone()
-    }
-
-    /// Counts a call against the limit for as long as the result is kept.
-    pub fn admit(&self, is_person: bool, body_bytes: usize) -> Result<OwnedSemaphorePermit, Error> {
-        let calls = if is_person {
-            &self.person_calls
-        } else {
-            &self.bot_calls
-        };
-        let weight = 1 + body_bytes / BYTES_PER_CALL;
-        calls.clone().try_acquire_many_owned(weight as u32).map_err(|_| {
-            let message = format!(
-                "this {} is at its limit of {CALLS_IN_FLIGHT} calls in flight, where each 256 KiB of a body counts as one more",
-                K::NOUN
-            );
-            Error::new(Code::TooMany, message)
-        })
     }
 
     /// It closes when the resource is deleted.
@@ -279,7 +251,7 @@ impl<K: Kind> Mirror<K> {
             *state = next;
         });
         if let (None, Some(pod)) = (&entry.poll, pod) {
-            let poll = poll(
+            let poll = poll::poll(
                 self.pods.clone(),
                 pod,
                 entry.state.clone(),
@@ -311,10 +283,8 @@ impl<K: Kind> Entry<K> {
             namespace,
             name,
             uid,
-            bot_calls: Arc::new(Semaphore::new(CALLS_IN_FLIGHT)),
-            person_calls: Arc::new(Semaphore::new(CALLS_IN_FLIGHT)),
-            bot_answers: Room::share(),
-            person_answers: Room::share(),
+            bots: Share::new(K::NOUN),
+            people: Share::new(K::NOUN),
             requested_on: Default::default(),
             help_announced: Default::default(),
             state: receiver,
@@ -324,42 +294,6 @@ impl<K: Kind> Entry<K> {
             state,
             poll: None,
         }
-    }
-}
-
-async fn poll<K: Kind>(
-    pods: Pods,
-    pod: (Target, Option<String>),
-    state: watch::Sender<Snapshot<K>>,
-    changes: watch::Sender<()>,
-) {
-    let mut revision: Option<u64> = None;
-    let mut last_answer = Instant::now();
-    loop {
-        let after = revision.map(|revision| format!("?after={revision}"));
-        let call = Call::get(format!("/status{}", after.unwrap_or_default()));
-        let patience = screend::POLL + pods::PROMPT;
-        let live: Option<K::Live> = pods
-            .call(&pod.0, &Caller::Operator, &call, patience)
-            .await
-            .ok();
-        let live = live.filter(|live| botscreen_protocol::is_supported(K::stamp(live).0));
-        revision = live.as_ref().map(|live| K::stamp(live).1);
-        if live.is_some() {
-            last_answer = Instant::now();
-        }
-        let changed = state.send_if_modified(|state| {
-            let news = state.pod().as_ref() == Some(&pod) && state.live.as_deref() != live.as_ref();
-            if news {
-                state.live = live.map(Arc::new);
-            }
-            news
-        });
-        if changed {
-            changes.send_replace(());
-        }
-        // A caller may be waiting for a pod that has only just started, so it is asked often at first.
-        tokio::time::sleep((last_answer.elapsed() / 20).clamp(POLL_PAUSE.0, POLL_PAUSE.1)).await;
     }
 }
 
