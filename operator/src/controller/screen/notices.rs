@@ -2,24 +2,30 @@
 
 use super::{
     fate::{Ending, Fate, UNREACHABLE},
+    observed::Observed,
     standing::{NODE_LOST, RECOVERING},
 };
 use crate::controller::events::Notice;
 use botscreen_crds::{BotScreenStatus, Phase, RunOutcome, condition};
-use botscreen_protocol::status::{DesktopStatus, StopReason};
+use botscreen_protocol::status::{DesktopState, StopReason};
 
 pub fn between(
     before: &BotScreenStatus,
     after: &BotScreenStatus,
     fate: &Fate,
-    desktop: Option<&DesktopStatus>,
+    observed: Option<&Observed>,
 ) -> Vec<Notice> {
+    let desktop = observed.and_then(Observed::screend);
     let mut notices = Vec::new();
     if after.phase == Some(Phase::Running) && before.phase != after.phase {
         let ran = before.ready().is_some_and(|ready| {
             [RECOVERING, UNREACHABLE, NODE_LOST].contains(&ready.reason.as_str())
         });
-        notices.push(match ran {
+        // A pod has an isolation report only once its screend has been heard.
+        let was_cut_off = before.phase == Some(Phase::Blocked)
+            && before.pod_uid == after.pod_uid
+            && before.isolation.is_some();
+        notices.push(match ran || was_cut_off {
             true => Notice::normal("Recovered", "The desktop answers again"),
             false => Notice::normal("Started", "The desktop answers"),
         });
@@ -53,7 +59,14 @@ pub fn between(
         _ => {}
     }
 
+    let leaves_desktop = observed
+        .and_then(|it| it.pod.as_ref())
+        .is_some_and(|pod| pod.relay)
+        && desktop.is_none_or(|desktop| desktop.state != DesktopState::Stopping);
+    let is_cut_off = observed.and_then(Observed::relay_alone).is_some();
     match fate {
+        Fate::Retires(Ending::Ended(why)) if leaves_desktop => notices.push(relay_ended(why)),
+        Fate::Retires(Ending::Unused(why)) if is_cut_off => notices.push(relay_ended(why)),
         Fate::Retires(Ending::Ended(why)) => notices.push(stopped(why)),
         Fate::Retires(Ending::Unused(why)) => notices.push(stopped(why)),
         _ => {}
@@ -89,4 +102,11 @@ pub fn between(
 
 fn stopped(why: &str) -> Notice {
     Notice::normal("Stopped", format!("The desktop stopped: {why}"))
+}
+
+fn relay_ended(why: &str) -> Notice {
+    let message = format!(
+        "The relay ended: {why}. A desktop that runs waits `disconnectTimeout` for another"
+    );
+    Notice::normal("RelayEnded", message)
 }

@@ -16,6 +16,8 @@ pub struct Observed {
     pub provisions: Provisions,
     pub pod: Option<PodView>,
     pub contact: Contact,
+    /// Whether there was a disruption budget before `contact` was heard.
+    pub has_budget: bool,
     pub surroundings: Surroundings,
     /// The pod of another screen that has this screen's profile.
     pub profile_user: Option<String>,

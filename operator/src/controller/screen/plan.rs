@@ -79,14 +79,11 @@ pub fn plan(screen: &BotScreen, observed: &Observed, now: Timestamp) -> ControlF
         (Some(trouble), Outcome::Ready(_)) => trouble,
         (_, outcome) => outcome,
     };
-    let recheck = outcome.cause().recheck;
+    // The silence may be that of one question about the budget, of whose end no watch would tell.
+    let unanswered = observed.has_budget && observed.contact.answer().is_none();
+    let recheck = outcome.cause().recheck.or(unanswered.then_some(UNWATCHED));
     let status = status(&situation, &decision, lease, (phase, outcome));
-    let notices = notices::between(
-        situation.before,
-        &status,
-        &decision.fate,
-        observed.screend(),
-    );
+    let notices = notices::between(situation.before, &status, &decision.fate, Some(observed));
     Continue(Report {
         status,
         notices,
@@ -125,13 +122,17 @@ fn upkeep(
     let Observed {
         blueprint,
         pod,
+        has_budget,
         done,
         ..
     } = situation.observed;
     let live = is_live(&decision.fate);
-    let Some(budget) = &done.budget else {
-        return Break(Step::Budget(live && lease.holder == LeaseHolder::Human));
-    };
+    let held = live && lease.holder == LeaseHolder::Human;
+    // It may be the gateway's, for a take-over that only screend can tell of.
+    let in_doubt = live && situation.observed.screend().is_none();
+    if done.budget.is_none() && (held || (*has_budget && !in_doubt)) {
+        return Break(Step::Budget(held));
+    }
     if live && !done.relabel && pod.as_ref().is_some_and(|pod| pod.mislabelled) {
         return Break(Step::Relabel);
     }
@@ -150,7 +151,7 @@ fn upkeep(
             return Continue(Some(Outcome::Stalled(Cause::new("ProfileFull", message))));
         }
     }
-    Continue(budget.clone().err())
+    Continue(done.budget.clone().and_then(Result::err))
 }
 
 fn status(

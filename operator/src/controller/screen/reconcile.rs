@@ -118,6 +118,11 @@ impl<'a> Pass<'a> {
             provisions,
             pod: view,
             contact: Contact::None,
+            has_budget: context
+                .budgets
+                .cache
+                .get(&owner.namespace, &names::pod_name(owner.name()))
+                .is_some(),
             surroundings: Surroundings::default(),
             profile_user,
             done: Done::default(),
@@ -174,6 +179,10 @@ impl<'a> Pass<'a> {
         match heard {
             // The gateway asks for a start when screend has told it of a stop, which may be news here.
             Contact::Answer(_) if starts => follow::glance(&self.context.screend, &target).await,
+            // So may a take-over for which the gateway has made the budget.
+            Contact::Answer(desktop) if self.observed.has_budget && desktop.holder.is_none() => {
+                follow::glance(&self.context.screend, &target).await
+            }
             // A controller that has just started must not report a running desktop as silent.
             Contact::None if announced => follow::first_word(latest).await,
             heard => heard,

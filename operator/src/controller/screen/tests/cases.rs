@@ -211,3 +211,14 @@ fn an_undecodable_spec_stalls_and_forgets_nothing() {
         (true, &world.status().lease)
     );
 }
+
+#[test]
+fn the_gateways_budget_stays_until_screend_says_that_nobody_holds_the_lease() {
+    let mut world = World::running();
+    world.fall_silent().take_over().budget = true;
+    assert!(world.settle().budget);
+    let report = crate::controller::screen::plan::plan(&world.screen, &world.observe(), world.now);
+    assert!(report.continue_value().unwrap().recheck.is_some());
+    world.hand_back().hearsay = None;
+    assert!(!world.settle().budget);
+}

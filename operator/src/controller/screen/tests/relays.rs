@@ -107,9 +107,7 @@ fn a_blocked_relay_that_nobody_asks_for_stops_when_idle() {
 fn a_blocked_relay_is_looked_at_again_when_its_time_is_up() {
     let mut world = World::running();
     cut(&mut world).wait(800);
-    let mut observed = world.observe();
-    observed.done.budget = Some(Ok(()));
-    let report = plan(&world.screen, &observed, world.now).continue_value();
+    let report = plan(&world.screen, &world.observe(), world.now).continue_value();
     let left = report.unwrap().recheck.unwrap();
     assert_eq!(left.as_secs_f64().round(), 1000.0);
 }
@@ -125,6 +123,7 @@ fn a_lease_that_is_cut_off_for_good_is_abandoned_as_if_by_force() {
         assert_eq!(world.status().lease, Some(Default::default()));
         assert!(!world.budget && world.status().forced_stop.is_some());
         assert_eq!(world.status().wanted, policy == RunPolicy::Always);
+        assert_eq!(world.events.last(), Some(&"RelayEnded"));
         assert!(!world.events.contains(&"HandedBack"), "{:?}", world.events);
     }
 }
@@ -136,4 +135,25 @@ fn a_desktop_runs_on_without_its_shell_and_says_so() {
         w
     });
     assert_eq!(said, "Running ShellFailed");
+}
+
+#[test]
+fn the_events_tell_a_desktop_that_ran_on_from_one_that_started_or_stopped() {
+    let heard = |world: &mut World| {
+        world.hearsay = None;
+        world.on_desktop(|desktop| desktop.isolation = Some(Default::default()));
+        world.settle();
+    };
+    let mut world = World::starting();
+    world.pod.as_mut().unwrap().relay = true;
+    heard(cut(world.boot()));
+    heard(cut(&mut world));
+    world.delete_pod().settle();
+    assert_eq!(
+        world.events,
+        ["Blocked", "Started", "Blocked", "Recovered", "RelayEnded"]
+    );
+    world.reap().settle().pod.as_mut().unwrap().relay = true;
+    world.boot().settle().stop(false).settle();
+    assert_eq!(world.events[5..], ["Started", "Stopped"]);
 }

@@ -293,6 +293,7 @@ impl World {
             provisions: self.provisions.clone(),
             pod: self.pod.clone().map(|pod| PodView { current, ..pod }),
             contact: heard.unwrap_or_default(),
+            has_budget: self.budget,
             profile_user: self.profile_user.clone(),
             surroundings: Default::default(),
             done: Done::default(),
