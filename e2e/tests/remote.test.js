@@ -163,6 +163,9 @@ describe("a remote sandbox", { concurrency: 3 }, () => {
     const { command, ...shown } = await cli.json("install", "bare", "--dry-run");
     assert.deepEqual(shown, { missing: ["xfdesktop"], installed: false });
     assert.match(command, /^sudo -n apt-get update && .* xfdesktop4/);
+    await host.sh("mv /usr/bin/xfwm4 /usr/bin/xfwm4.away");
+    assert.deepEqual((await cli.json("install", "bare", "--dry-run")).missing.sort(), ["xfdesktop", "xfwm4"]);
+    await host.sh("mv /usr/bin/xfwm4.away /usr/bin/xfwm4");
     const declined = await cli.onTerminal(["install", "bare"], { typed: "\n" });
     assert.equal(declined.code, exit.other, declined.stdout);
     assert.match(declined.stdout, /Run it\? \[y\/N\].*nothing was installed/s);

@@ -131,8 +131,18 @@ async fn answer(relay: Arc<Relay>, mut caller: UnixStream) -> io::Result<()> {
     send(&mut caller, &work.await?.err().unwrap_or(Reply::Done)).await
 }
 
-/// Waits for the pre-flight, and for an install that is under way.
+/// Waits for a new pre-flight, since the last may be minutes old, and for an install that is under way.
 async fn plan(relay: &Relay) -> Result<InstallPlan, Reply> {
+    let turn = relay.turn.lock().await;
+    let (tried, state) = (relay.state.next_change(), relay.state.now());
+    let tries = state.link.is_none() && !state.has_stopped();
+    if tries {
+        relay.retry.notify_one();
+    }
+    drop(turn);
+    if tries {
+        tried.await;
+    }
     let settled = |state: &State| !state.status.unheard || state.fault.is_some();
     match relay.state.until(settled).await.fault {
         None => Ok(InstallPlan::default()),

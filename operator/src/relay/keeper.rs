@@ -3,6 +3,7 @@
 use super::{Relay, api, fault::Fault, handshake};
 use botscreen_protocol::{attach::Attach, relay::Obstacle, status::DesktopState};
 use botscreen_supervise::link::{self, Link};
+use futures::FutureExt;
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -22,16 +23,23 @@ const SLOWEST: Duration = Duration::from_secs(300);
 
 pub async fn keep(relay: Arc<Relay>) {
     let (mut since, mut first) = (Instant::now(), true);
+    let mut refusals = 0;
     loop {
+        // Held until a failed try is told, so that whoever has it next hears only of later ones.
+        let mut turn = Some(relay.turn.lock().await);
+        if relay.retry.notified().now_or_never().is_some() {
+            since = Instant::now();
+        }
         let fault = match attach(&relay, first).await {
             Ok(streams) => {
+                turn = None;
                 let (link, lasting) = link::connect(streams);
                 let end = tokio::select! {
                     end = lasting => end,
                     end = follow(&relay, &link) => end,
                 };
                 if relay.state.now().link.is_some() {
-                    (since, first) = (Instant::now(), false);
+                    (since, first, refusals) = (Instant::now(), false, 0);
                 }
                 Fault::unreachable(format!("the link to the sandbox {end}"))
             }
@@ -40,9 +48,13 @@ pub async fn keep(relay: Arc<Relay>) {
         let outage = Outage {
             first,
             length: since.elapsed(),
+            refusals,
             disconnect_timeout: relay.disconnect_timeout,
         };
         let (desktop, pause) = outage.verdict(fault.obstacle);
+        if desktop == DesktopState::Blocked && fault.obstacle != Obstacle::SandboxUnreachable {
+            refusals += 1;
+        }
         let before = relay.state.now();
         if !before.has_stopped() && before.fault.as_ref() != Some(&fault) {
             tracing::warn!(%fault, "there is no link to the desktop");
@@ -51,6 +63,7 @@ pub async fn keep(relay: Arc<Relay>) {
             desktop,
             (desktop != DesktopState::Starting).then_some(fault),
         );
+        drop(turn);
         if before.has_stopped() {
             return;
         }
@@ -61,7 +74,6 @@ pub async fn keep(relay: Arc<Relay>) {
 }
 
 async fn attach(relay: &Relay, first: bool) -> Result<handshake::Streams, Fault> {
-    let _turn = relay.turn.lock().await;
     let mut attach = Attach {
         screen: relay.screen.clone(),
         sandbox: relay.sandbox.clone(),
@@ -109,6 +121,8 @@ struct Outage {
     /// There has been none yet.
     first: bool,
     length: Duration,
+    /// The tries before this one that reached the sandbox in vain.
+    refusals: u32,
     disconnect_timeout: Duration,
 }
 
@@ -130,10 +144,14 @@ impl Outage {
             }
             // It sees no failed login, and under a lease no start request hurries the next try.
             _ if obstacle == Obstacle::SandboxUnreachable => (DesktopState::Blocked, RELUCTANT),
-            _ => (
-                DesktopState::Blocked,
-                (self.length * 2).clamp(RELUCTANT, SLOWEST),
-            ),
+            _ => match self.refusals.checked_sub(u32::from(!self.first)) {
+                // A host that is coming up again may refuse for a moment, while a person waits.
+                None => (DesktopState::Blocked, EAGER),
+                Some(count) => (
+                    DesktopState::Blocked,
+                    (RELUCTANT * 3_u32.saturating_pow(count)).min(SLOWEST),
+                ),
+            },
         }
     }
 }
@@ -154,17 +172,30 @@ mod tests {
             (false, 14, SandboxUnreachable, Recovering, EAGER),
             (false, 599, SandboxUnreachable, Blocked, EAGER),
             (false, 600, SandboxUnreachable, Blocked, RELUCTANT),
-            (false, 600, SandboxRefused, Blocked, SLOWEST),
-            (false, 1, SandboxRefused, Blocked, RELUCTANT),
-            (false, 90, SandboxRefused, Blocked, RELUCTANT * 6),
+            (false, 600, SandboxRefused, Blocked, EAGER),
         ] {
             let outage = Outage {
                 first,
                 length: Duration::from_secs(seconds),
+                refusals: 0,
                 disconnect_timeout: Duration::from_secs(600),
             };
             let case = format!("{obstacle:?} after {seconds} s");
             assert_eq!(outage.verdict(obstacle), (state, pause), "{case}");
         }
+    }
+
+    #[test]
+    fn the_pauses_grow_with_the_refusals_and_not_with_the_break_before_them() {
+        let pauses = [0, 1, 2, 3, 4, 1000].map(|refusals| {
+            let outage = Outage {
+                first: false,
+                length: Duration::from_secs(500),
+                refusals,
+                disconnect_timeout: Duration::from_secs(600),
+            };
+            outage.verdict(SandboxRefused).1.as_secs()
+        });
+        assert_eq!(pauses, [2, 30, 90, 270, 300, 300]);
     }
 }

@@ -72,6 +72,12 @@ impl Shared {
         state.expect("the sender is borrowed").clone()
     }
 
+    /// Ends at the first change after this call.
+    pub fn next_change(&self) -> impl Future<Output = ()> {
+        let mut changes = self.0.subscribe();
+        async move { changes.changed().await.expect("the sender is borrowed") }
+    }
+
     pub fn heard(&self, link: &Link, status: DesktopStatus) {
         self.0.send_modify(|state| {
             if !state.has_stopped() {
