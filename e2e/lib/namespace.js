@@ -7,6 +7,9 @@ import { eventually } from "./eventually.js";
 import { condition, read } from "./kubernetes.js";
 import { kubectl } from "./run.js";
 
+/** A pod's program can answer before the kubelet knows its container. An exec has not run then. */
+const TOO_EARLY = /upgrade connection: container not found|is waiting to start: (ContainerCreating|PodInitializing)/;
+
 export class Namespace {
   /** @param {string} name */
   constructor(name) {
@@ -28,8 +31,12 @@ export class Namespace {
    * @param {string[]} args
    * @param {import("./run.js").RunOptions} [options]
    */
-  kubectl(args, options) {
-    return kubectl(["--namespace", this.name, ...args], options);
+  async kubectl(args, options) {
+    const { result } = await eventually("the kubelet to know the container", async () => {
+      const result = kubectl(["--namespace", this.name, ...args], options);
+      return !TOO_EARLY.test(await result.then(() => "", String)) && { result };
+    });
+    return result;
   }
 
   /**
@@ -102,14 +109,8 @@ export class Namespace {
    * @param {string} pod
    * @param {string} script
    */
-  async sh(pod, script) {
-    // A desktop can answer before the kubelet knows its container. The script has not run then.
-    const { result } = await eventually(`the kubelet to know ${pod}'s container`, async () => {
-      const result = this.kubectl(["exec", pod, "--", "sh", "-c", script]);
-      const failure = await result.then(() => "", String);
-      return !failure.includes("unable to upgrade connection: container not found") && { result };
-    });
-    return result;
+  sh(pod, script) {
+    return this.kubectl(["exec", pod, "--", "sh", "-c", script]);
   }
 }
 

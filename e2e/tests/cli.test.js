@@ -180,7 +180,9 @@ test("a view-only link cannot take over, and a shared link is a named guest's, f
   await cli.fails(["open", "ada", "--ttl", "25h"], exit.usage, /--ttl must be between 1s and 24h/);
 });
 
-test("logs prints, tails and follows the desktop's log, with escapes spelled out", async (t) => {
+test("logs prints, tails and follows the desktop's log from its start, with escapes spelled out", async (t) => {
+  await cli.run("stop", "ada");
+  await cli.run("start", "ada");
   const following = cli.start(t, "logs", "ada", "-f");
   await following.prints("stdout", /\n/);
   await screen.sh(String.raw`printf 'from the \033[2Jsandbox\n' > /proc/1/fd/1`);

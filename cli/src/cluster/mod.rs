@@ -1,6 +1,7 @@
 //! The API server, as the kubeconfig's user, with errors that say what to do next.
 
 pub mod config;
+mod container;
 pub mod flags;
 
 pub use flags::Flags;

@@ -160,21 +160,11 @@ async fn relay(
     let pods = cluster.api::<Pod>();
     let params = AttachParams::default().container(DESKTOP_CONTAINER);
     let command = [&["botscreen-operator", "relay"], arguments].concat();
-    let deadline = Instant::now() + STATUS_WAIT;
-    let mut program = loop {
-        let exec = pods.exec(pod, command.clone(), &params);
-        match cluster.call("exec in the relay's pod", exec).await {
-            Ok(program) => break program,
-            // The relay answers a moment before the kubelet reports its container.
-            Err(error) if Kind::of(&error) != Kind::Denied && Instant::now() < deadline => {
-                sleep(POLL).await
-            }
-            Err(error) => {
-                let advice = "Installing needs `create` and `get` on pods/exec, as the built-in role `edit` has.";
-                return Err(if_denied(error, advice));
-            }
-        }
-    };
+    cluster.await_container(pod, DESKTOP_CONTAINER).await;
+    let advice =
+        "Installing needs `create` and `get` on pods/exec, as the built-in role `edit` has.";
+    let program = cluster.call("exec in the relay's pod", pods.exec(pod, command, &params));
+    let mut program = program.await.map_err(|error| if_denied(error, advice))?;
     let streams = (program.stdout(), program.stderr(), program.take_status());
     let (Some(out), Some(err), Some(status)) = streams else {
         bail!("the API server opened no streams");

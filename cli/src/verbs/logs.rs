@@ -89,6 +89,9 @@ pub async fn print_pod_log(
     params: &LogParams,
     format: Option<Data>,
 ) -> Result<()> {
+    if let Some(container) = &params.container {
+        cluster.await_container(pod, container).await;
+    }
     let pods = cluster.api::<Pod>();
     let log = cluster.call("read the log", pods.log_stream(pod, params));
     let mut log = pin!(log.await?);

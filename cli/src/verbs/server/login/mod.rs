@@ -25,6 +25,7 @@ use botscreen_crds::{
     PackageServer,
     server::{LoginState, LoginStatus},
 };
+use botscreen_protocol::runner::CONTAINER;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, api::DeleteParams};
 use serde_json::json;
@@ -59,6 +60,7 @@ pub async fn run(args: Args, options: &Options) -> Result<()> {
     let login = past(&cluster, &server, &[LoginState::Starting], args.timeout).await?;
     let pod = login.pod_name.context("the login has no pod")?;
 
+    cluster.await_container(&pod, CONTAINER).await;
     let forwards = callbacks::Forwards::start(&cluster, &pod).await?;
     let ended = session::run(&cluster, &pod, options.output.is_some()).await;
     forwards.finish().await;
