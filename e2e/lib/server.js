@@ -4,6 +4,7 @@ import { randomUUID } from "node:crypto";
 import { eventually } from "./eventually.js";
 import { Caller, callTool, gatewayUrl } from "./gateway.js";
 import { condition } from "./kubernetes.js";
+import { atEachGateway } from "./operator.js";
 
 /** Resolving and testing take several pods, and a first download. */
 const timeout = 480_000;
@@ -130,7 +131,10 @@ export class Server {
   /** The official SDK's client, connected with that token. */
   async mcp() {
     const caller = await this.caller();
-    return eventually(`the gateway to serve ${this.name}`, () => caller.mcp());
+    return eventually(`each gateway to serve ${this.name}`, async () => {
+      for (const each of await atEachGateway(caller)) await (await each.mcp()).close();
+      return caller.mcp();
+    });
   }
 
   /**

@@ -80,6 +80,7 @@ describe("with the controller", { concurrency: true }, () => {
     const { args, env } = await server.about();
     assert.deepEqual([args, env.API_KEY, env.MODE], [["--token", `t0ken-${key}`, "$(MODE)"], key, "fast"]);
 
+    await server.waitUntil("to run", (status) => status.serving === "Running");
     assert.match(await cli.run("server", "list"), /^notes +\S+@latest +1\.0\.0 +Ready +\w+ +Running +5 /m);
     assert.match(await cli.run("server", "logs", "notes"), new RegExp(name));
     assert.notEqual(await cli.run("server", "logs", "notes", "--serving"), "");

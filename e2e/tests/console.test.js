@@ -273,7 +273,7 @@ test("a lost connection shows as unknown, and the console comes back by itself",
   await person.shows("Unknown");
   assert.equal(await person.hasRedBorder(), false);
   assert.ok(await person.button("Hand back").isDisabled());
-  assert.equal(await person.canvas.count(), 0);
+  await person.canvas.waitFor({ state: "detached" });
 
   await ada.delete("/lease");
   await paint([0, 255, 0]);

@@ -84,6 +84,8 @@ test("a wake while the screen is stopping starts it again, once the former pod i
 
 test("a stop, a changed spec and an eviction all wait while a person holds the lease", async () => {
   const held = await awake();
+  // Kubernetes evicts a pod that it takes for Pending, whatever its budget.
+  await eventually("the kubelet's report", async () => (await screen.pod()).status.phase === "Running");
   await bot.post("/help", { reason: "a code is needed" });
   await recorded(screen, "HelpRequested", /a code is needed/);
   assert.equal((await screen.resource()).status.help.reason, "a code is needed");

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Caller, condition, createScreen, eventually, Screen, screenManifest, testNamespace } from "../lib/index.js";
+import { atEachGateway } from "../lib/operator.js";
 import { reported } from "../lib/reports.js";
 import { request } from "../lib/run-request.js";
 
@@ -141,7 +142,9 @@ test("deleting the bot's Secret rotates both of its tokens", async () => {
 
   await ns.kubectl(["delete", "secret", "rotated-bot"]);
   await screen.bot();
-  await assert.rejects(former.get("/status"), { status: 401 });
+  for (const each of await atEachGateway(former)) {
+    await eventually("the former token to be refused", () => assert.rejects(each.get("/status"), { status: 401 }));
+  }
   await assert.rejects(new Caller(formerCdp).get("/json/version"), { status: 401 });
 });
 

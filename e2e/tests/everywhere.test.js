@@ -109,7 +109,7 @@ function behaviour(name) {
   test("the tools open a page, read it, click and type", async () => {
     await call("open_url", { url: await signInPage(name) });
     assert.match((await call("read_page")).text, /Code/);
-    assert.match((await call("list_windows")).text, /Sign in/);
+    await eventually("the window's title", async () => assert.match((await call("list_windows")).text, /Sign in/));
     const coordinate = await eventually("the field to show", async () => {
       const picture = await bot.screenshot("?settle=true");
       picture.save(`everywhere-${name}`);

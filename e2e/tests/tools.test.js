@@ -123,9 +123,11 @@ test("a model can fill a form from read_page alone, in Anthropic's actions or Op
      <label>Kind <input name="kind"></label><button>Send</button></form>`,
   );
   assert.equal(JSON.parse((await call("open_url", { url })).text).title, "Order");
-  const { text } = await call("read_page", { scale: 0.5 });
-  assert.match(text, /Order tea/);
-  const [field, button] = ["Kind", "Send"].map((name) => JSON.parse(text.match(`"${name}".* at (\\[.*\\])`)[1]));
+  const [field, button] = await eventually("the controls to be in view", async () => {
+    const { text } = await call("read_page", { scale: 0.5 });
+    assert.match(text, /Order tea/);
+    return ["Kind", "Send"].map((name) => JSON.parse(text.match(`"${name}".* at (\\[.*\\])`)[1]));
+  });
   const actions = [
     { action: "left_click", coordinate: field },
     { action: "type", text: "sencha" },

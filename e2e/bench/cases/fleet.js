@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { operatorPods, peakMemory } from "../../lib/containers.js";
 import { eventually } from "../../lib/eventually.js";
-import { condition, read, send } from "../../lib/kubernetes.js";
+import { callApi, condition, read, send } from "../../lib/kubernetes.js";
 import { kubectl } from "../../lib/run.js";
 import { createScreen, screenManifest } from "../../lib/screen.js";
 import { inParallel, setting } from "../report.js";
@@ -21,18 +21,6 @@ const controller = ["--namespace", "botscreen-system", "deployment/botscreen-con
 
 /** @type {(namespace: string) => string} */
 const screensIn = (namespace) => `/apis/botscreen.dev/v1alpha1/namespaces/${namespace}/botscreens`;
-
-/**
- * @param {string} method
- * @param {string} path
- * @param {object} [body]
- */
-async function call(method, path, body) {
-  const response = await send(method, path, body);
-  const [status, answer] = [response.statusCode ?? 0, await text(response)];
-  if (status >= 300 && !(status === 404 && method !== "POST")) throw new Error(`${method} ${path}: ${answer}`);
-  return answer;
-}
 
 /** @param {Report} report */
 export default async function fleet(report) {
@@ -76,7 +64,7 @@ async function measure(report, count, rest, replicas) {
   const names = Array.from({ length: count }, (_, number) => `screen-${number}`);
   const began = performance.now();
   const creating = inParallel(names, CLIENTS, async (name) => {
-    if (!stop.signal.aborted) await call("POST", screensIn(namespace.name), screenManifest(name));
+    if (!stop.signal.aborted) await callApi("POST", screensIn(namespace.name), screenManifest(name));
   });
   await Promise.all([creating, untilReady(namespace.name, names)]);
   const seconds = (performance.now() - began) / 1000;
@@ -126,7 +114,9 @@ async function writeCounts() {
     /^(botscreens|packageservers)(\/status)?$|^(pods|secrets|configmaps|serviceaccounts|persistentvolumeclaims|networkpolicies|poddisruptionbudgets|leases)$/;
   /** @type {Map<string, number>} */
   const counts = new Map();
-  for (const [, inside, count] of (await call("GET", "/metrics")).matchAll(/^apiserver_request_total{(.*)} (\S+)$/gm)) {
+  for (const [, inside, count] of (await text(await send("GET", "/metrics"))).matchAll(
+    /^apiserver_request_total{(.*)} (\S+)$/gm,
+  )) {
     const labels = Object.fromEntries([...inside.matchAll(/(\w+)="(.*?)"/g)].map(([, name, value]) => [name, value]));
     const kind = [labels.resource, labels.subresource].filter(Boolean).join("/");
     // Kubernetes' own Events about claims that wait for a pod are in the core group.
@@ -164,14 +154,20 @@ async function empty(namespace) {
   const core = `/api/v1/namespaces/${namespace}`;
   /** @type {(path: string) => Promise<string[]>} */
   const each = async (path) =>
-    JSON.parse(await call("GET", path)).items.map((/** @type {any} */ item) => `${path}/${item.metadata.name}`);
+    (await callApi("GET", path)).items.map((/** @type {any} */ item) => `${path}/${item.metadata.name}`);
   await inParallel(await each(`${core}/persistentvolumeclaims`), CLIENTS, async (claim) => {
     // In this order, or the guard could put its finalizer back.
-    await call("DELETE", claim);
-    await call("PATCH", claim, { metadata: { finalizers: null } });
+    await unlessGone("DELETE", claim);
+    await unlessGone("PATCH", claim, { metadata: { finalizers: null } });
   });
   const policies = `/apis/networking.k8s.io/v1/namespaces/${namespace}/networkpolicies`;
   for (const path of [`${core}/secrets`, policies, screensIn(namespace), `${core}/events`]) {
-    await inParallel(await each(path), CLIENTS, (item) => call("DELETE", item));
+    await inParallel(await each(path), CLIENTS, (item) => unlessGone("DELETE", item));
   }
 }
+
+/** @type {typeof callApi} */
+const unlessGone = (method, path, body) =>
+  callApi(method, path, body).catch((error) => {
+    if (!error.message.includes(" answered 404:")) throw error;
+  });

@@ -39,8 +39,9 @@ test("wakes, actions and take-overs are counted, and each move of the lease is i
   const [direct] = await atEachGateway(bot);
   await direct.act(move);
   await direct.act(move);
-  await ada.post("/lease");
-  await ada.post("/lease");
+  const [adaDirect] = await atEachGateway(ada);
+  await adaDirect.post("/lease");
+  await adaDirect.post("/lease");
   await eventually(
     "the count of held screens",
     async () => (await metric("controller", "botscreen_screens_held")) >= 1,
