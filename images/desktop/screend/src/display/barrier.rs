@@ -7,7 +7,7 @@ use super::{Job, Outcome};
 use std::time::{Duration, Instant};
 use x11rb::protocol::{
     Event,
-    xproto::{ClientMessageEvent, ConfigureWindowAux, ConnectionExt, EventMask},
+    xproto::{ClientMessageEvent, ConfigureWindowAux, ConnectionExt, EventMask, Window},
     xtest::ConnectionExt as _,
 };
 
@@ -15,12 +15,11 @@ use x11rb::protocol::{
 const PATIENCE: Duration = Duration::from_secs(5);
 /// For a program that takes no pings.
 const GUESS: Duration = Duration::from_millis(30);
-const MOST_CLICKS: u32 = botscreen_protocol::limits::SCROLL_CLICKS;
 
 #[derive(Default)]
 pub struct Backlog {
-    /// Presses of a button that the window manager may not have let through yet.
-    clicks: u32,
+    /// Whether the window manager may not have let the latest press of a button through yet.
+    press_held: bool,
     /// The latest input that no settled picture has shown yet.
     pub unseen_input: Option<Instant>,
     /// When the server had stamped the latest press of a button.
@@ -40,7 +39,7 @@ impl Job {
         self.x
             .xtest_fake_input(kind, detail, 0, self.root, x, y, 0)?;
         let mut backlog = self.backlog.lock().unwrap();
-        backlog.clicks += u32::from(kind == BUTTON_PRESS_EVENT);
+        backlog.press_held |= kind == BUTTON_PRESS_EVENT;
         backlog.unseen_input = Some(Instant::now());
         Ok(())
     }
@@ -51,27 +50,21 @@ impl Job {
         backlog.questions
     }
 
-    /// The window manager holds each click back, one after another, until it has moved the focus.
+    /// The window manager holds each click back until it has moved the focus.
     /// Keys sent meanwhile would reach the window that had the focus before, and a move would take
-    /// the waiting clicks along.
+    /// the waiting click along.
     pub(super) fn await_clicks(&self) -> Outcome<()> {
-        // Whoever comes second finds no clicks to wait for, so must wait for the first.
+        // Whoever comes second finds no click to wait for, so must wait for the first.
         let _turn = self.awaiting_clicks.lock().unwrap();
-        let clicks = std::mem::take(&mut self.backlog.lock().unwrap().clicks);
-        for _ in 0..clicks.min(MOST_CLICKS) {
-            let events = self.listen();
-            // Moving a top-level window, even a hidden one, goes through the window manager.
-            let x = self.next_question() as i32;
-            (self.x).configure_window(self.window, &ConfigureWindowAux::new().x(x))?;
-            let answer = self.wait_for(&events, PATIENCE, |event| match event {
-                Event::ConfigureNotify(moved) if moved.window == self.window => Some(()),
-                _ => None,
-            })?;
-            if answer.is_none() {
-                break;
-            }
+        if !std::mem::take(&mut self.backlog.lock().unwrap().press_held) {
+            return Ok(());
         }
-        Ok(())
+        let events = self.listen();
+        // Moving a top-level window, even a hidden one, goes through the window manager.
+        let x = self.next_question() as i32;
+        (self.x).configure_window(self.window, &ConfigureWindowAux::new().x(x))?;
+        let answers = |event| is_move(&event, self.window, x).then_some(());
+        self.wait_for(&events, PATIENCE, answers).map(drop)
     }
 
     /// Waits until the program that has the focus has read all input so far, or seems to hang.
@@ -106,5 +99,31 @@ impl Job {
             }
         }
         Ok(true)
+    }
+}
+
+/// Each move is reported twice, on the window and on the root. Only the position tells the answer
+/// to this question from a late second report of the one before.
+fn is_move(event: &Event, window: Window, x: i32) -> bool {
+    matches!(event, Event::ConfigureNotify(moved) if moved.window == window && i32::from(moved.x) == x)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use x11rb::protocol::xproto::ConfigureNotifyEvent;
+
+    #[test]
+    fn a_late_report_of_an_earlier_move_is_no_answer() {
+        let moved = |window, x| {
+            Event::ConfigureNotify(ConfigureNotifyEvent {
+                window,
+                x,
+                ..Default::default()
+            })
+        };
+        assert!(is_move(&moved(7, 42), 7, 42));
+        assert!(!is_move(&moved(7, 41), 7, 42));
+        assert!(!is_move(&moved(8, 42), 7, 42));
     }
 }

@@ -29,7 +29,7 @@ impl Job {
     }
 
     pub fn press_button(&self, button: u8) -> Outcome<()> {
-        // A press that queues behind one which the window manager still holds can be lost.
+        // X drops a release that it has kept waiting if the button is down again, and the next press too.
         self.await_clicks()?;
         let last = self.backlog.lock().unwrap().last_press;
         if let Some(left) = last.and_then(|last| CLICK_GAP.checked_sub(last.elapsed())) {
