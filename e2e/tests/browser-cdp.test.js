@@ -100,6 +100,23 @@ test("Playwright, Puppeteer and a page's own socket work at once, each with its 
   await assert.rejects(bot.socket(`/cdp/devtools/page/${listed.id}`), { code: "not_found", message: /no such tab/ });
 });
 
+test("one tab is in front at every moment while others open and close", async (t) => {
+  const { send } = await connectSocket(t, bot);
+  let churning = true;
+  const churn = async () => {
+    for (let round = 0; round < 15; round++) {
+      const { targetId } = await send("Target.createTarget", { url: `${startPage}?${round}` });
+      await send("Target.closeTarget", { targetId });
+    }
+  };
+  const inFront = new Set();
+  const look = async () => {
+    while (churning) inFront.add((await bot.get("/tabs")).filter((tab) => tab.active).length);
+  };
+  await Promise.all([churn().finally(() => (churning = false)), look(), look(), look()]);
+  assert.deepEqual([...inFront], [1]);
+});
+
 test("discovery gives an address that works by DNS name and through a proxy", async (t) => {
   const gateway = new URL(gatewayUrl);
   const path = new URL(cdpUrl).pathname;

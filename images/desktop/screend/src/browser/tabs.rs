@@ -5,10 +5,15 @@ use botscreen_protocol::desktop::{Tab, Window};
 use botscreen_protocol::{Code, Error};
 use serde::Deserialize;
 use serde_json::json;
+use std::{collections::BTreeSet, time::Duration};
 
 /// A page chooses its own title and address, and a `data:` address can be megabytes long.
 const TITLE_CHARS: usize = 500;
 const URL_CHARS: usize = 4_000;
+/// A page may change its address without end, so only this many looks wait for steady tabs.
+const STEADY_LOOKS: u32 = 10;
+const MOST_LOOKS: u32 = 40;
+const LOOK_GAP: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -60,12 +65,36 @@ pub async fn targets(link: &mut Link, kind: &str) -> Result<Vec<Target>, Failure
 
 /// The tabs, from left to right. `windows` are the desktop's, front first.
 pub async fn list(link: &mut Link, windows: &[Window]) -> Result<Vec<OpenTab>, Failure> {
-    let pages = targets(link, "page").await?;
+    // A look takes several calls, and is wrong if a tab opens, closes or moves on between them.
+    let mut looks = 0;
+    loop {
+        looks += 1;
+        let before = targets(link, "page").await?;
+        let tabs = look(link, &before, windows).await?;
+        let after = targets(link, "page").await?;
+        let steady = addresses(&before) == addresses(&after) || looks >= STEADY_LOOKS;
+        let has_front = before.is_empty() || tabs.iter().any(|open| open.tab.active);
+        if (steady && has_front) || looks == MOST_LOOKS {
+            return Ok(tabs);
+        }
+        tokio::time::sleep(LOOK_GAP).await;
+    }
+}
+
+fn addresses(pages: &[Target]) -> BTreeSet<(&str, &str)> {
+    (pages.iter().map(|page| (&*page.target_id, &*page.url))).collect()
+}
+
+async fn look(
+    link: &mut Link,
+    pages: &[Target],
+    windows: &[Window],
+) -> Result<Vec<OpenTab>, Failure> {
     let mut strip = targets(link, "tab").await?;
     strip.sort_by_key(|tab| tab.embedder_data.map(|place| place.tab_strip_index));
     let mut tabs = Vec::new();
     for tab in strip {
-        let Some(page) = unless_closed(page_of(link, &tab, &pages).await)?.flatten() else {
+        let Some(page) = unless_closed(page_of(link, &tab, pages).await)?.flatten() else {
             continue;
         };
         let mut shown_in = None;
